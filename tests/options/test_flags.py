@@ -1,0 +1,98 @@
+import pytest
+
+from pyre_nb.errors import OptionError
+from pyre_nb.options.flags import GROUPS, Options, flags_of
+from pyre_nb.options.manual import flag_help, flag_table
+
+
+@pytest.mark.parametrize(
+    "flags, strips, fuses",
+    [
+        ("", True, True),
+        ("--iree-opt-level=O0", False, False),
+        ("-iree-opt-level=O1", True, False),
+        ("--iree-global-optimization-opt-level=O0 --iree-opt-level=O3", False, True),
+        ("--iree-opt-level=O3 --iree-dispatch-creation-opt-level=O1", True, False),
+        ("--iree-opt-strip-assertions --iree-global-optimization-opt-level=O0", True, True),
+        ("--iree-dispatch-creation-enable-aggressive-fusion=false --iree-opt-level=O3", True, False),
+    ],
+)
+def test_a_flag_beats_its_level_and_a_level_the_global_one(flags, strips, fuses):
+    options = Options(flags)
+    assert (options.strip_assertions, options.aggressive_fusion) == (strips, fuses)
+
+
+@pytest.mark.parametrize(
+    "keywords, expected",
+    [
+        ({}, True),
+        ({"data_tiling": False}, False),
+        ({"global_opt_data_tiling": False}, False),
+        ({"data_tiling": True, "global_opt_data_tiling": False}, True),
+        ({"data_tiling": False, "global_opt_data_tiling": True}, False),
+        ({"data_tiling": False, "dispatch_creation_data_tiling": True}, False),
+        ({"dispatch_creation_data_tiling": False}, True),
+    ],
+)
+def test_data_tiling(keywords, expected):
+    assert Options(**keywords).uses_data_tiling is expected
+
+
+def test_every_spelling_gives_the_same_options():
+    first = Options("--iree-opt-level=O3", "--iree-opt-const-eval=false")
+    assert first == Options(["--iree-opt-level=O3"], const_eval=False) == Options(first)
+    assert first == Options(iree_opt_level="O3", iree_opt_const_eval="false")
+    assert Options(first, opt_level="O1").opt_level == "O1" and first.opt_level == "O3"
+    assert [first.origin(name) for name in ("--iree-opt-level", "aggressive_fusion", "verify_each")] == [
+        "given",
+        "level",
+        "default",
+    ]
+
+
+def test_shapes_accumulate():
+    options = Options("--pyre-input-shape=a=1x3 --pyre-input-shape=s=", input_shapes={"b": [2]})
+    assert options.input_shapes == {"a": (1, 3), "s": (), "b": (2,)}
+
+
+def test_irees_names_for_the_cpu_device():
+    Options("--iree-hal-target-backends=llvm-cpu")
+    Options("--iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu")
+
+
+@pytest.mark.parametrize(
+    "flag, message",
+    [
+        ("--iree-opt-levle=O3", "did you mean '--iree-opt-level'"),
+        ("--opt-level=O3", "did you mean '--iree-opt-level'"),
+        ("--iree-opt-level=Os", "takes O0"),
+        ("--iree-opt-level=2", "takes O0"),
+        ("--iree-opt-level", "needs a value"),
+        ("--iree-opt-const-eval=maybe", "takes true"),
+        ("--iree-opt-const-expr-max-size-increase-threshold=1.5", "takes INTEGER"),
+        ("--iree-hal-target-backends=cuda", "takes llvm-cpu"),
+        ("--iree-parameter-export=x.irpa", "not supported"),
+        ("--iree-dispatch-creation-data-tiling", "not supported"),
+        ("--iree-llvmcpu-target-cpu=haswel", "unknown"),
+        ("--pyre-input-shape=a=1x-3", "takes NAME"),
+        ("--iree-opt-level='O3", "not closed"),
+        ("O3", "unknown flag"),
+        (3, "flags are strings"),
+    ],
+)
+def test_refusals(flag, message):
+    with pytest.raises(OptionError, match=message):
+        Options(flag)
+
+
+def test_a_misspelt_keyword_or_an_assignment_is_refused():
+    with pytest.raises(OptionError, match="did you mean 'const_eval'"):
+        Options(consteval=False)
+    with pytest.raises(OptionError, match="cannot be changed"):
+        Options().opt_level = "O3"
+
+
+def test_every_flag_is_documented_with_its_real_default():
+    for flag in (flag for group in GROUPS for flag in flags_of(group)):
+        assert f"--{flag.name}=" in flag_help() and f"`--{flag.name}`" in flag_table()
+        assert getattr(Options(), flag.attribute) == flag.default
