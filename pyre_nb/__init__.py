@@ -1,1 +1,53 @@
+"""A tensor compiler written as notebooks.
+
+This file and `__main__.py` are written by hand; every other module is exported from a notebook in `nbs/`.
+Each public name is imported on first use, so that the runtime can be used without loading the compiler.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+__all__ = [
+    "ArgumentError",
+    "CheckError",
+    "CompileError",
+    "ExecutionError",
+    "OptionError",
+    "Options",
+    "ParseError",
+    "Program",
+    "PyreError",
+    "compile",
+    "interpret",
+    "opt",
+    "parse",
+    "set_num_threads",
+]
+
+from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError
+
+if TYPE_CHECKING:
+    from .api.program import Program, compile
+    from .api.sources import parse
+    from .api.stepping import interpret, opt
+    from .options.flags import Options
+    from .runtime.threads import set_num_threads
+else:
+    _HOMES = {
+        "Program": "api.program",
+        "compile": "api.program",
+        "parse": "api.sources",
+        "interpret": "api.stepping",
+        "opt": "api.stepping",
+        "Options": "options.flags",
+        "set_num_threads": "runtime.threads",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__
