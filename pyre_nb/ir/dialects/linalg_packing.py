@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, DenseArrayBase, IntegerAttr, TensorType, i32, i64
 from xdsl.ir import Attribute, SSAValue
@@ -57,13 +57,15 @@ def packed_shape(
 class RelayoutOp(IRDLOperation):
     "What `linalg.pack` and `linalg.unpack` share."
 
-    source = operand_def(TensorType)
-    dest = operand_def(TensorType)
     result = result_def(TensorType)
     outer_dims_perm = opt_prop_def(DenseArrayBase)
     inner_dims_pos = prop_def(DenseArrayBase)
     static_inner_tiles = prop_def(DenseArrayBase)
     traits = traits_def(Pure())
+
+    if TYPE_CHECKING:  # xDSL puts inherited operands last, so each subclass declares all of its own
+        source: SSAValue
+        dest: SSAValue
 
     @property
     def plain(self) -> SSAValue:
@@ -194,6 +196,8 @@ class PackOp(RelayoutOp):
     "`linalg.pack`: `source`, stored tile by tile. `dest` only gives the shape."
 
     name = "linalg.pack"
+    source = operand_def(TensorType)
+    dest = operand_def(TensorType)
     padding_value = opt_operand_def()
     inner_tiles = var_operand_def(INDEX)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
@@ -212,6 +216,8 @@ class UnPackOp(RelayoutOp):
     "`linalg.unpack`: the tiles of `source`, put back in a tensor of the shape of `dest`."
 
     name = "linalg.unpack"
+    source = operand_def(TensorType)
+    dest = operand_def(TensorType)
     inner_tiles = var_operand_def(INDEX)
 
 # %% ../../../nbs/ir/dialects/24_linalg_packing.ipynb #9e833ef0
