@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['INLINE_ELEMENTS', 'dtype_of', 'element_type_of', 'bits_of', 'element_text', 'DenseAttr']
 
-# %% ../../nbs/ir/01_dense.ipynb #3b98aa62
+# %% ../../nbs/ir/01_dense.ipynb #d7f875cf
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from xdsl.printer import Printer
 
 from ..errors import CompileError
 
-# %% ../../nbs/ir/01_dense.ipynb #7de88b62
+# %% ../../nbs/ir/01_dense.ipynb #9cb31429
 _DTYPES: dict[Attribute, np.dtype[np.generic]] = {
     builtin.f16: np.dtype(np.float16),
     builtin.bf16: np.dtype(ml_dtypes.bfloat16),
@@ -37,7 +37,7 @@ for _bits in (8, 16, 32, 64):
     _DTYPES[IntegerType(_bits, Signedness.UNSIGNED)] = np.dtype(f"uint{_bits}")
     _ELEMENT_TYPES[np.dtype(f"uint{_bits}")] = IntegerType(_bits)
 
-# %% ../../nbs/ir/01_dense.ipynb #ac10cc1d
+# %% ../../nbs/ir/01_dense.ipynb #a708bf1b
 _SUPPORTED = "use i1, i8, i16, i32, i64, index, f16, bf16, f32 or f64"
 
 
@@ -54,7 +54,7 @@ def element_type_of(dtype: DTypeLike) -> Attribute:
         raise CompileError(f"NumPy's {np.dtype(dtype)} is not supported; {_SUPPORTED}")
     return element_type
 
-# %% ../../nbs/ir/01_dense.ipynb #75c9eb02
+# %% ../../nbs/ir/01_dense.ipynb #d094d929
 def bits_of(array: NDArray[np.generic]) -> NDArray[np.generic]:
     "The same memory, seen as unsigned integers."
     return array.view(f"u{array.itemsize}")
@@ -66,7 +66,7 @@ def _is_uniform(array: NDArray[np.generic]) -> bool:
     first = bits.flat[0]
     return not any(array.strides) or bool((bits.flat[:64] == first).all() and (bits == first).all())
 
-# %% ../../nbs/ir/01_dense.ipynb #e2922e97
+# %% ../../nbs/ir/01_dense.ipynb #5a033f1c
 def element_text(element: np.generic) -> str:
     "One element as an MLIR literal that reads back to the same bits."
     if isinstance(element, np.bool_):
@@ -83,7 +83,7 @@ def element_text(element: np.generic) -> str:
 def _nested_text(array: NDArray[np.generic] | np.generic) -> str:
     return element_text(array) if isinstance(array, np.generic) else f"[{', '.join(map(_nested_text, array))}]"
 
-# %% ../../nbs/ir/01_dense.ipynb #078110be
+# %% ../../nbs/ir/01_dense.ipynb #bcf19171
 INLINE_ELEMENTS = 100
 "Constants with more elements than this are printed as bytes, apart from the ops."
 
@@ -158,9 +158,12 @@ class DenseAttr(BuiltinAttribute):
     def __repr__(self) -> str:
         return f"DenseAttr({self.type})"
 
-    def print_builtin(self, printer: Printer) -> None:
+    @property
+    def literal(self) -> str:
+        "The constant as MLIR text, without its type."
         if self.stored.size > INLINE_ELEMENTS:
-            printer.print_string(f"dense_resource<blob_{self.digest}> : ")
-        else:
-            printer.print_string(f"dense<{_nested_text(self.stored[()]) if self.stored.size else ''}> : ")
-        printer.print_attribute(self.type)
+            return f"dense_resource<blob_{self.digest}>"
+        return f"dense<{_nested_text(self.stored[()]) if self.stored.size else ''}>"
+
+    def print_builtin(self, printer: Printer) -> None:
+        printer.print_string(f"{self.literal} : {self.type}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['located', 'named', 'fused', 'position_of', 'source_names']
 
-# %% ../../nbs/ir/02_locations.ipynb #f0bf1566
+# %% ../../nbs/ir/02_locations.ipynb #8dd27d76
 from collections.abc import Iterable, Iterator
 
 from xdsl.dialects.builtin import (
@@ -24,16 +24,10 @@ from xdsl.ir import Attribute, Operation
 
 from ..errors import Position
 
-# %% ../../nbs/ir/02_locations.ipynb #267acb0e
-class _SourceLine(FileLineColLoc):
-    "A place in a text, with the line that it is on."
-
-    text: str
-
-
+# %% ../../nbs/ir/02_locations.ipynb #3cb90c7b
 def located(position: Position) -> LocationAttr:
     "The location for a position in a text."
-    location = _SourceLine(StringAttr(position.file), IntAttr(position.line), IntAttr(position.column))
+    location = FileLineColLoc(StringAttr(position.file), IntAttr(position.line), IntAttr(position.column))
     object.__setattr__(location, "text", position.text)
     return location
 
@@ -42,7 +36,7 @@ def named(name: str) -> LocationAttr:
     "The location of something that has a name and no text."
     return NameLoc(StringAttr(name), NoneAttr())
 
-# %% ../../nbs/ir/02_locations.ipynb #f11f22f0
+# %% ../../nbs/ir/02_locations.ipynb #efafe952
 def _leaves(location: Attribute) -> Iterator[NameLoc | FileLineColLoc]:
     if isinstance(location, FileLineColLoc | NameLoc):
         yield location
@@ -60,11 +54,11 @@ def fused(locations: Iterable[LocationAttr]) -> LocationAttr:
         return FusedLoc(ArrayAttr(leaves), NoneAttr())
     return leaves[0] if leaves else UnknownLoc()
 
-# %% ../../nbs/ir/02_locations.ipynb #f1d70ccf
+# %% ../../nbs/ir/02_locations.ipynb #3d4365fe
 def _position(leaf: NameLoc | FileLineColLoc) -> Position:
     if isinstance(leaf, NameLoc):
         return next(map(_position, _leaves(leaf.location)), Position(leaf.desc.data))
-    text = leaf.text if isinstance(leaf, _SourceLine) else ""
+    text = getattr(leaf, "text", "")
     return Position(leaf.filename.data, leaf.line.data, leaf.column.data, text)
 
 
