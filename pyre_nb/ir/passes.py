@@ -23,6 +23,11 @@ class Pass(ModulePass):
     def run(self, module: ModuleOp) -> None:
         raise NotImplementedError
 
+    def steps(self, module: ModuleOp) -> Iterator["Pass"]:
+        "Run, pausing after each pass. There is only one, unless this pass runs a pipeline of others."
+        self.run(module)
+        yield self
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         "xDSL's entry point, so that its pipelines can hold our passes."
         self.run(op)
@@ -37,10 +42,10 @@ def run_passes(
     module: ModuleOp, passes: Iterable[Pass], after_pass: Callable[[Pass, ModuleOp], None] | None = None
 ) -> ModuleOp:
     "Run `passes` in order, showing the module to `after_pass` after each."
-    for step in passes:
-        step.run(module)
-        if after_pass is not None:
-            after_pass(step, module)
+    for each in passes:
+        for step in each.steps(module):
+            if after_pass is not None:
+                after_pass(step, module)
     return module
 
 # %% ../../nbs/ir/23_passes.ipynb #1fe31870
