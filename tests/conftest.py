@@ -67,3 +67,25 @@ def same_results():
         return module
 
     return compare
+
+
+@pytest.fixture(scope="session")
+def native():
+    """`native(source, cpu=...)` converts a program on buffers and 1-D vectors to LLVM, loads it and gives its functions.
+
+    With `reparse`, the converted module is printed and parsed again first. A `cpu` that the host is not skips the test.
+    """
+    from pyre_nb.ir.parser import parse
+    from pyre_nb.llvmcpu.convert_to_llvm import ConvertToLLVM
+    from pyre_nb.llvmcpu.serialize import serialize
+    from pyre_nb.options.target_attribute import AssignTarget, target_of
+    from pyre_nb.runtime.loader import load
+
+    def build(source, cpu="host", *, reassociate=False, reparse=False):
+        module = AssignTarget("" if cpu == "host" else "x86_64-linux-gnu", cpu)(parse(source, "test.mlir"))
+        if not target_of(module).runs_on_host():
+            pytest.skip(f"this machine cannot run code for {cpu}")
+        ConvertToLLVM(reassociate)(module)
+        return load(serialize(parse(str(module)) if reparse else module)).functions
+
+    return build
