@@ -17,7 +17,7 @@ from xdsl.ir.affine import AffineConstraintKind
 from .control import iterations, segments
 from .frames import Frame, Meanings
 from .iteration import affine_value
-from .values import Array, checked, index, setting
+from .values import Array, checked, element_at, index, setting
 
 # %% ../../nbs/interpreter/17_affine.ipynb #42ef6244
 def applied(op: Operation, name: str, operands: Sequence[Array]) -> list[Array]:
@@ -61,7 +61,7 @@ def _if(frame: Frame, op: Operation, *operands: Array) -> list[Array]:
 
 @MEANINGS.of("affine.load")
 def _load(frame: Frame, op: Operation, buffer: Array, *operands: Array) -> Array:
-    return buffer[checked(applied(op, "map", operands), buffer.shape)]
+    return element_at(buffer, applied(op, "map", operands))
 
 
 @MEANINGS.of("affine.store")

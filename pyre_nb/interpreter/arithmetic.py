@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.arith import CMPF_COMPARISON_OPERATIONS, CMPI_COMPARISON_OPERATIONS
 from xdsl.dialects.builtin import IntegerAttr, TensorType
@@ -71,6 +70,11 @@ def _integer_power(x: Array, y: Array) -> Array:
     return np.where((y < 0) & (x != 1) & (x != -1), 0, np.power(x, np.where(y < 0, y & 1, y)))
 
 
+def _count_zeros(count: Function, x: Array) -> Array:
+    "An `i1` is stored in a byte, whose other seven zeros must not be counted."
+    return ~x if x.dtype.kind == "b" else on_bits(unsigned, count, x)
+
+
 def _leading_zeros(x: Array) -> Array:
     for shift in (1, 2, 4, 8, 16, 32):  # copy the highest one into every lower bit
         x = x | (x >> shift)
@@ -101,8 +105,6 @@ UNSIGNED: dict[str, Function] = {
     "arith.shli": operator.lshift,
     "arith.shrui": operator.rshift,
     "math.ctpop": np.bitwise_count,
-    "math.ctlz": _leading_zeros,
-    "math.cttz": lambda x: np.bitwise_count(~x & (x - 1)),
 }
 
 # %% ../../nbs/interpreter/10_arithmetic.ipynb #7525a5b7
@@ -118,9 +120,14 @@ def _fused_multiply_add(x: Array, y: Array, z: Array) -> Array:
     return total.astype(x.dtype)
 
 
+def _smallest_normal(x: Array) -> float:
+    return 2.0 ** {"float16": -14, "float64": -1022}.get(x.dtype.name, -126)
+
+
 def _round_half_away(x: Array) -> Array:
     whole = np.trunc(x)
-    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+    rounded: Array = np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+    return rounded
 
 
 def _from_python(function: Callable[[float], float]) -> Function:
@@ -159,11 +166,12 @@ FUNCTIONS: dict[str, Function] = {
     "arith.ori": operator.or_,
     "arith.xori": operator.xor,
     "arith.select": np.where,
+    "math.ctlz": partial(_count_zeros, _leading_zeros),
+    "math.cttz": partial(_count_zeros, lambda x: np.bitwise_count(~x & (x - 1))),
     "math.absf": np.abs,
     "math.roundeven": np.rint,
     "math.fma": _fused_multiply_add,
-    "math.clampf": lambda x, low, high: np.minimum(np.maximum(x, low), high),
-    "math.isnormal": lambda x: np.isfinite(x) & (np.abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal),
+    "math.isnormal": lambda x: np.isfinite(x) & (np.abs(x) >= _smallest_normal(x)),
     **{
         f"math.{f}": getattr(np, f)
         for f in ("sqrt", "floor", "ceil", "trunc", "copysign", "isnan", "isinf", "isfinite")

@@ -125,6 +125,6 @@ def _assert(frame: Frame, op: Operation, condition: Array) -> None:
         raise ExecutionError(setting(op, "msg", StringAttr).data)
 
 
-@MEANINGS.of("ub.unreachable", "util.unreachable")
+@MEANINGS.of("ub.unreachable")
 def _unreachable(frame: Frame, op: Operation) -> None:
     raise ExecutionError("the program reached a place that it marks as unreachable")

@@ -23,13 +23,13 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from .arithmetic import FUNCTIONS
+from .arithmetic import FUNCTIONS, Function
 from .frames import Frame
-from .values import Array, checked, index
+from .values import Array, checked, cut, index
 from ..ir.maps import Linear, linear
 
 # %% ../../nbs/interpreter/12_iteration.ipynb #0d86e24f
-_AFFINE = {
+_AFFINE: dict[AffineBinaryOpKind, Function] = {
     AffineBinaryOpKind.Add: np.add,
     AffineBinaryOpKind.Mul: np.multiply,
     AffineBinaryOpKind.FloorDiv: FUNCTIONS["arith.floordivsi"],
@@ -61,7 +61,7 @@ def strided_view(array: Array, subscripts: Sequence[Linear], extents: Sequence[i
             shape[loop] = extents[loop]
             strides[loop] += factor * bytes_apart
     checked(extremes, array.shape)
-    return as_strided(array[(*(slice(form.offset, None) for form in subscripts), ...)], shape, strides)
+    return as_strided(cut(array, (slice(form.offset, None) for form in subscripts)), shape, strides)
 
 # %% ../../nbs/interpreter/12_iteration.ipynb #263ab769
 Box: TypeAlias = tuple[slice, ...]
@@ -69,7 +69,7 @@ Box: TypeAlias = tuple[slice, ...]
 
 def within(array: Array, box: Box) -> Array:
     "The part of a value that belongs to the iterations in `box`."
-    return array[(*(cut if size > 1 else slice(None) for cut, size in zip(box, array.shape, strict=False)), ...)]
+    return cut(array, [part if size > 1 else slice(None) for part, size in zip(box, array.shape, strict=False)])
 
 
 class Access:
@@ -85,7 +85,7 @@ class Access:
 
     def read(self, box: Box = ()) -> Array:
         if self.subscripts:
-            return self.array[tuple(within(subscript, box) for subscript in self.subscripts)]
+            return np.asarray(self.array[tuple(within(subscript, box) for subscript in self.subscripts)])
         return within(self.array, box)
 
     def write(self, values: Array, box: Box = ()) -> None:
@@ -98,7 +98,6 @@ class Access:
 _BROADCASTING = {
     *("linalg.index", "linalg.yield", "tensor.yield", "tensor.extract", "tensor.dim", "memref.load", "memref.dim"),
     *("scf.if", "scf.yield", "cf.assert", "ub.poison", "affine.apply", "affine.min", "affine.max"),
-    *("affine.delinearize_index", "affine.linearize_index"),
 }
 
 

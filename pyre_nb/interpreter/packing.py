@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import ExecutionError
 from .arithmetic import widened
 from .frames import Frame, Meanings
-from .values import Array, filled_in, numbers, require_shape
+from .values import Array, cut, filled_in, numbers, require_shape
 from ..ir.dialects.linalg_packing import PackOp, RelayoutOp, SoftmaxOp, UnPackOp, packed_shape
 
 # %% ../../nbs/interpreter/15_packing.ipynb #c92c943e
@@ -36,8 +36,8 @@ def matching_views(op: RelayoutOp, plain: Array, packed: Array) -> list[tuple[Ar
             pieces[-1].append((slice(whole * tile, size), slice(whole, whole + 1), slice(rest)))
     pairs = []
     for piece in product(*pieces):
-        tiles = tiled[(*(cut for _, *cuts in piece for cut in cuts), ...)]
-        pairs.append((plain[(*(cut for cut, _, _ in piece), ...)].reshape(tiles.shape), tiles))
+        tiles = cut(tiled, (part for _, *parts in piece for part in parts))
+        pairs.append((cut(plain, (part for part, _, _ in piece)).reshape(tiles.shape), tiles))
     return pairs
 
 # %% ../../nbs/interpreter/15_packing.ipynb #cd804838

@@ -17,7 +17,7 @@ from ..errors import ArgumentError, ExecutionError
 from .machine import Interpreter
 from .values import Array, dtype_in
 from ..ir.parser import parse
-from ..runtime.signature import Signature, Slot
+from ..signature import Signature, Slot
 
 # %% ../../nbs/interpreter/31_program.ipynb #590b9a68
 def slots(types: Sequence[Attribute], hints: ArrayAttr[DictionaryAttr] | None) -> tuple[Slot, ...]:
@@ -84,5 +84,5 @@ class Interpreted:
 
 
 def interpret(module: ModuleOp | str) -> Interpreted:
-    "Load a module, or its text, at any stage before the conversion to LLVM."
-    return Interpreted(parse(module) if isinstance(module, str) else module)
+    "Load a module, or its text, at any stage before the conversion to LLVM. Passes may go on changing the module."
+    return Interpreted(parse(module) if isinstance(module, str) else module.clone())

@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ..errors import ExecutionError
 from .frames import Frame, Meanings
@@ -20,6 +20,7 @@ from pyre_nb.interpreter.values import (
     Array,
     checked,
     dtype_in,
+    element_at,
     filled_in,
     index,
     numbers,
@@ -29,7 +30,7 @@ from pyre_nb.interpreter.values import (
     setting,
 )
 from ..ir.dialects.structured import shape_of
-from ..ir.tensors import reassociation
+from ..ir.tensors import Slice, reassociation
 
 # %% ../../nbs/interpreter/13_tensors.ipynb #9ed3242c
 MEANINGS = Meanings()
@@ -57,7 +58,7 @@ def _from_elements(frame: Frame, op: Operation, *elements: Array) -> Array:
 
 @MEANINGS.of("tensor.dim", "memref.dim")
 def _dim(frame: Frame, op: Operation, source: Array, d: Array) -> Array:
-    return np.array(source.shape, np.int64)[checked([d], [source.ndim])]
+    return element_at(np.array(source.shape, np.int64), [d])
 
 
 @MEANINGS.of("tensor.rank", "memref.rank")
@@ -65,14 +66,14 @@ def _rank(frame: Frame, op: Operation, source: Array) -> Array:
     return index(source.ndim)
 
 
-@MEANINGS.of("tensor.cast", "memref.cast", "memref.assume_alignment", "flow.tensor.clone")
+@MEANINGS.of("tensor.cast", "memref.cast", "memref.memory_space_cast", "memref.assume_alignment", "flow.tensor.clone")
 def _same(frame: Frame, op: Operation, source: Array, *sizes: Array) -> Array:
     return source
 
 # %% ../../nbs/interpreter/13_tensors.ipynb #3ff4f4ba
 @MEANINGS.of("tensor.extract", "memref.load")
 def extract(frame: Frame, op: Operation, source: Array, *indices: Array) -> Array:
-    return source[checked(indices, source.shape)]
+    return element_at(source, indices)
 
 
 @MEANINGS.of("tensor.insert")
@@ -82,17 +83,12 @@ def insert(frame: Frame, op: Operation, element: Array, dest: Array, *indices: A
     return result
 
 # %% ../../nbs/interpreter/13_tensors.ipynb #5879cad4
-def sliced(op: Operation, array: Array, dynamic: Iterable[Array], shape: Sequence[int]) -> Array:
-    "The view of `array` that the slicing op `op` names, whose type has the static `shape`."
-    values, sizes = iter(dynamic), numbers(op, "static_sizes")
+def sliced(op: Operation, array: Array, dynamic: Iterable[Array], part: SSAValue) -> Array:
+    "The view of `array` that the slicing op `op` names, at the rank of `part`."
+    values = iter(dynamic)
     view = part_of(array, *(filled_in(numbers(op, f"static_{x}"), values) for x in ("offsets", "sizes", "strides")))
-    wanted, dropped = list(shape), list[int]()
-    for d, size in enumerate(sizes):
-        if size == 1 and len(sizes) - d > len(wanted) and wanted[:1] != [1]:
-            dropped.append(d)
-        else:
-            wanted = wanted[1:]
-    return view.squeeze(tuple(dropped))
+    kept = range(view.ndim) if view.ndim == len(shape_of(part)) else Slice.of(op).kept_dims(part)
+    return view.squeeze(tuple(d for d in range(view.ndim) if d not in kept))
 
 
 def assign(dest: Array, source: Array) -> None:
@@ -103,13 +99,13 @@ def assign(dest: Array, source: Array) -> None:
 
 @MEANINGS.of("tensor.extract_slice", "memref.subview")
 def _extract_slice(frame: Frame, op: Operation, source: Array, *dynamic: Array) -> Array:
-    return sliced(op, source, dynamic, shape_of(op.results[0]))
+    return sliced(op, source, dynamic, op.results[0])
 
 
 @MEANINGS.of("tensor.insert_slice")
 def _insert_slice(frame: Frame, op: Operation, source: Array, dest: Array, *dynamic: Array) -> Array:
     result = np.array(dest)
-    assign(sliced(op, result, dynamic, shape_of(op.operands[0])), source)
+    assign(sliced(op, result, dynamic, op.operands[0]), source)
     return result
 
 # %% ../../nbs/interpreter/13_tensors.ipynb #7a27e895

@@ -20,7 +20,18 @@ from .control import segments
 from .frames import Frame, Meanings
 from .iteration import Access
 from .structured import contract
-from .values import Array, checked, dtype_in, filled_in, index, numbers, part_of, poison, setting
+from pyre_nb.interpreter.values import (
+    Array,
+    checked,
+    dtype_in,
+    element_at,
+    filled_in,
+    index,
+    numbers,
+    part_of,
+    poison,
+    setting,
+)
 from ..ir.bodies import COMBINING_KINDS
 from ..ir.dialects.structured import shape_of
 from ..ir.maps import loop_of, loops_in
@@ -29,7 +40,6 @@ from ..ir.maps import loop_of, loops_in
 MEANINGS = Meanings()
 RESHAPES: dict[str, Function] = {
     "vector.broadcast": np.broadcast_to,
-    "vector.splat": np.broadcast_to,
     "vector.shape_cast": np.reshape,
     "vector.step": lambda shape: np.arange(shape[0], dtype=np.int64),
 }
@@ -62,20 +72,19 @@ def _bitcast(frame: Frame, op: Operation, source: Array) -> Array:
     return lanes.view(dtype).reshape(shape_of(op.results[0]))
 
 
-def _position(op: Operation, dynamic: Sequence[Array], shape: Sequence[int]) -> tuple[Array, ...]:
-    position = filled_in(numbers(op, "static_position"), dynamic)
-    return checked(list(map(index, position)), shape[: len(position)])
+def _position(op: Operation, dynamic: Sequence[Array]) -> list[Array]:
+    return [index(at) for at in filled_in(numbers(op, "static_position"), dynamic)]
 
 
 @MEANINGS.of("vector.extract")
 def _extract(frame: Frame, op: Operation, source: Array, *dynamic: Array) -> Array:
-    return source[_position(op, dynamic, source.shape)]
+    return element_at(source, _position(op, dynamic))
 
 
 @MEANINGS.of("vector.insert")
 def _insert(frame: Frame, op: Operation, part: Array, dest: Array, *dynamic: Array) -> Array:
-    result = np.array(dest)
-    result[_position(op, dynamic, dest.shape)] = part
+    result, position = np.array(dest), _position(op, dynamic)
+    result[checked(position, dest.shape[: len(position)])] = part
     return result
 
 
@@ -135,6 +144,14 @@ def _contract(frame: Frame, op: Operation, lhs: Array, rhs: Array, initial: Arra
     output.write(combine(widened(output.read()), total))
     return result
 
+# %% ../../nbs/interpreter/18_vectors.ipynb #0bec308f
+@MEANINGS.of("vector.outerproduct")
+def _outer_product(frame: Frame, op: Operation, lhs: Array, rhs: Array, *initial: Array) -> Array:
+    column, combine = lhs[:, None] if rhs.ndim else lhs, _combiner(op, lhs)
+    if initial and combine is FUNCTIONS["arith.addf"]:
+        return FUNCTIONS["math.fma"](column, rhs, *initial)
+    return reduce(combine, initial, FUNCTIONS["arith.muli" if lhs.dtype.kind in "biu" else "arith.mulf"](column, rhs))
+
 # %% ../../nbs/interpreter/18_vectors.ipynb #0f3b0026
 def read_lanes(memory: Array, indices: Sequence[Array], mask: Array, otherwise: Array) -> Array:
     "`memory[indices]` where `mask` is true, and `otherwise` elsewhere."
@@ -150,9 +167,7 @@ def write_lanes(memory: Array, indices: Sequence[Array], mask: Array, vector: Ar
 
 
 def _active(indices: Sequence[Array], mask: Array, memory: Array) -> tuple[Array, ...]:
-    return checked(
-        [np.broadcast_to(at, mask.shape)[mask] if at.ndim or not mask.any() else at for at in indices], memory.shape
-    )
+    return checked([np.broadcast_to(at, mask.shape)[mask] for at in indices], memory.shape)
 
 # %% ../../nbs/interpreter/18_vectors.ipynb #6e0737fe
 def _transfer_lanes(
@@ -188,34 +203,43 @@ def _transfer_write(frame: Frame, op: Operation, *operands: Array) -> Array:
     return memory
 
 # %% ../../nbs/interpreter/18_vectors.ipynb #6cc98931
-def _adjacent(memory: Array, starts: Sequence[Array], shape: Sequence[int]) -> list[Array]:
-    if memory.ndim and shape and min(shape[-1], memory.shape[-1]) > 1 and memory.strides[-1] != memory.itemsize:
+def _adjacent(memory: Array) -> Array:
+    if memory.ndim and memory.shape[-1] > 1 and memory.size and memory.strides[-1] != memory.itemsize:
         raise ExecutionError("the lanes of a vector load or store must be adjacent in memory")
-    lanes = [index(0)] * memory.ndim + list(np.indices(shape, sparse=True))
-    return [start + offset for start, offset in zip(starts, lanes[len(lanes) - memory.ndim :], strict=True)]
+    return memory
+
+
+def _covered(memory: Array, starts: Sequence[Array], shape: Sequence[int]) -> Array:
+    "The part of `memory` under a vector of `shape`."
+    sizes = ([1] * memory.ndim + list(shape))[len(shape) :]
+    return _adjacent(part_of(memory, list(map(int, starts)), sizes))
+
+
+def _along_row(starts: Sequence[Array], mask: Array) -> list[Array]:
+    return [*starts[:-1], starts[-1] + np.arange(mask.size)]
 
 
 @MEANINGS.of("vector.load")
 def _load(frame: Frame, op: Operation, memory: Array, *starts: Array) -> Array:
     shape = shape_of(op.results[0])
-    return np.broadcast_to(memory[checked(_adjacent(memory, starts, shape), memory.shape)], shape)
+    return _covered(memory, starts, shape).reshape(shape).copy()
 
 
 @MEANINGS.of("vector.store")
 def _store(frame: Frame, op: Operation, vector: Array, memory: Array, *starts: Array) -> None:
-    memory[checked(_adjacent(memory, starts, vector.shape), memory.shape) or ...] = vector
+    _covered(memory, starts, vector.shape)[...] = vector
 
 
 @MEANINGS.of("vector.maskedload")
 def _masked_load(frame: Frame, op: Operation, memory: Array, *operands: Array) -> Array:
     *starts, mask, otherwise = operands
-    return read_lanes(memory, _adjacent(memory, starts, mask.shape), mask, otherwise)
+    return read_lanes(_adjacent(memory), _along_row(starts, mask), mask, otherwise)
 
 
 @MEANINGS.of("vector.maskedstore")
 def _masked_store(frame: Frame, op: Operation, memory: Array, *operands: Array) -> None:
     *starts, mask, vector = operands
-    write_lanes(memory, _adjacent(memory, starts, mask.shape), mask, vector)
+    write_lanes(_adjacent(memory), _along_row(starts, mask), mask, vector)
 
 # %% ../../nbs/interpreter/18_vectors.ipynb #8a3bf03e
 @MEANINGS.of("vector.gather")
@@ -227,3 +251,8 @@ def _gather(frame: Frame, op: Operation, memory: Array, *operands: Array) -> Arr
     start = sum(int(at) * stride for at, stride in zip(starts, strides, strict=True))
     flat = as_strided(memory, [max(span, 0) if memory.size else 0], [memory.itemsize])
     return read_lanes(flat, [start + offsets.astype(np.int64)], mask, otherwise)
+
+# %% ../../nbs/interpreter/18_vectors.ipynb #90c4ea04
+@MEANINGS.of("vector.print")
+def _print(frame: Frame, op: Operation, *values: Array) -> None:
+    print(*values)

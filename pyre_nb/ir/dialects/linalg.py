@@ -17,7 +17,7 @@ from xdsl.ir.affine import AffineMap
 from .. import context, tensors
 from ..build import Builder, Size, element_type, integers
 from ..dense import DenseAttr
-from .linalg_named import ElementwiseKindAttr, ShorthandOp, TypeFnAttr
+from .linalg_named import ElementwiseKindAttr, ShorthandOp, TypeFnAttr, shorthand
 from .linalg_packing import PackOp, SoftmaxOp, UnPackOp, packed_shape  # noqa: F401
 
 # %% ../../../nbs/ir/dialects/25_linalg.ipynb #6e77d305
@@ -49,7 +49,9 @@ def named(
     "Insert the op called `name`, with or without its `linalg.`. Only `reduce` and `map` need a `body`."
     cls = context.op_class(f"linalg.{name.removeprefix('linalg.')}")
     assert issubclass(cls, ShorthandOp), f"{name} is not a named structured op"
-    return b.insert(cls.of(inputs, outputs, {key: _attribute(key, value) for key, value in settings.items()}, body))
+    return b.insert(
+        shorthand(cls, inputs, outputs, {key: _attribute(key, value) for key, value in settings.items()}, body)
+    )
 
 # %% ../../../nbs/ir/dialects/25_linalg.ipynb #5a7b5f83
 def _layout(positions: Sequence[int], static_tiles: Sequence[int], outer_order: Sequence[int]) -> dict[str, Attribute]:

@@ -18,7 +18,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from .. import context
 from ..build import Builder, element_type, integers
-from .linalg_named import ShorthandOp
+from .linalg_named import ShorthandOp, shorthand
 from .structured import parse_operands, print_operands, shape_of
 from ..maps import select_map
 
@@ -144,7 +144,7 @@ def parse_axes_op(cls: type[AxesOpT], parser: Parser) -> AxesOpT:
     elif cls.has_body:
         body = parser.parse_region(parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_argument))
     try:
-        return cls.of(inputs, outputs, attributes, body)
+        return shorthand(cls, inputs, outputs, attributes, body)
     except VerifyException as error:
         parser.raise_error(str(error), start)
 

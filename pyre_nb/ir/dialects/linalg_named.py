@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self, TypeVar, cast
 
 from xdsl.dialects.builtin import (
     AffineMapAttr,
@@ -49,8 +49,8 @@ from pyre_nb.ir.dialects.structured import (
 from ..maps import loops_in, select_map, selected_loops
 
 # %% auto #0
-__all__ = ['TABLE_OPS', 'OPS', 'ATTRIBUTES', 'TypeFnAttr', 'ElementwiseKindAttr', 'ShorthandOp', 'verify_shorthand', 'NamedOp',
-           'FillOp', 'CopyOp', 'ElementwiseOp', 'TableOp', 'ContractOp', 'RetiredOp']
+__all__ = ['ShorthandT', 'TABLE_OPS', 'OPS', 'ATTRIBUTES', 'TypeFnAttr', 'ElementwiseKindAttr', 'ShorthandOp', 'verify_shorthand',
+           'shorthand', 'NamedOp', 'FillOp', 'CopyOp', 'ElementwiseOp', 'TableOp', 'ContractOp', 'RetiredOp']
 
 # %% ../../../nbs/ir/dialects/22_linalg_named.ipynb #ccdd50d3
 class _Word(Data[str]):
@@ -101,33 +101,6 @@ class ShorthandOp(StructuredOp):
     dimensions = opt_prop_def(DenseArrayBase)
     permutation = opt_prop_def(DenseArrayBase)
 
-    @classmethod
-    def of(
-        cls,
-        inputs: Sequence[SSAValue],
-        outputs: Sequence[SSAValue],
-        attributes: Mapping[str, Attribute],
-        body: Region | None = None,
-    ) -> Self:
-        "A new op, not yet in any block. Without a `body`, it gets the one that its name stands for."
-        block = Block(arg_types=[element_type(operand.type) for operand in (*inputs, *outputs)])
-        properties = {key: value for key, value in attributes.items() if key in cls.SETTINGS}
-        others = {key: value for key, value in attributes.items() if key not in cls.SETTINGS}
-        others.pop("linalg.memoized_indexing_maps", None)
-        others.pop("operandSegmentSizes", None)
-        op = cls.create(
-            operands=[*inputs, *outputs],
-            result_types=[output.type for output in outputs if isinstance(output.type, TensorType)],
-            properties=properties | {"operandSegmentSizes": DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])},
-            attributes=others,
-            regions=[body or Region(block)],
-        )
-        if body is None:
-            op.verify_settings()
-            b = Builder.at_end(block)
-            b.create("linalg.yield", [op.compute(b, block.args[:-1], block.args[-1])])
-        return op
-
     @property
     def input_count(self) -> int:
         return 1
@@ -172,6 +145,36 @@ def verify_shorthand(op: ShorthandOp) -> None:
         if not isinstance(element_type(operand.type), IntegerType | IndexType | AnyFloat):
             raise VerifyException(f"{op.name} computes on integers and floats, not on {operand.type}")
 
+# %% ../../../nbs/ir/dialects/22_linalg_named.ipynb #9b98a251
+ShorthandT = TypeVar("ShorthandT", bound=ShorthandOp)
+
+
+def shorthand(
+    cls: type[ShorthandT],
+    inputs: Sequence[SSAValue],
+    outputs: Sequence[SSAValue],
+    attributes: Mapping[str, Attribute],
+    body: Region | None = None,
+) -> ShorthandT:
+    "A new op of class `cls`, not yet in any block. Without a `body`, it gets the one that its name stands for."
+    block = Block(arg_types=[element_type(operand.type) for operand in (*inputs, *outputs)])
+    properties = {key: value for key, value in attributes.items() if key in cls.SETTINGS}
+    others = {key: value for key, value in attributes.items() if key not in cls.SETTINGS}
+    others.pop("linalg.memoized_indexing_maps", None)
+    others.pop("operandSegmentSizes", None)
+    op = cls.create(
+        operands=[*inputs, *outputs],
+        result_types=[output.type for output in outputs if isinstance(output.type, TensorType)],
+        properties=properties | {"operandSegmentSizes": DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])},
+        attributes=others,
+        regions=[body or Region(block)],
+    )
+    if body is None:
+        op.verify_settings()
+        b = Builder.at_end(block)
+        b.create("linalg.yield", [op.compute(b, block.args[:-1], block.args[-1])])
+    return op
+
 # %% ../../../nbs/ir/dialects/22_linalg_named.ipynb #647d074d
 class NamedOp(ShorthandOp):
     "`linalg.name {settings} ins(...) outs(...) -> type`"
@@ -191,7 +194,7 @@ class NamedOp(ShorthandOp):
         inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
         attributes |= parser.parse_optional_attr_dict()
         try:
-            op = cls.of(inputs, outputs, attributes)
+            op = shorthand(cls, inputs, outputs, attributes)
         except VerifyException as error:
             parser.raise_error(str(error), start)
         if tuple(parse_results(parser)) != tuple(op.result_types):
