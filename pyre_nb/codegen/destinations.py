@@ -187,7 +187,7 @@ class ConvertToDestinationPassingStyle(KernelPass):
         simplify_sources(function)
         unshare(block)
         order = {op: place for place, op in enumerate(block.ops)}
-        for op in order:
+        for op in list(order):
             if isinstance(op, StructuredOp):
                 update_input(op, order)
             elif op.name == "tensor.insert_slice":
