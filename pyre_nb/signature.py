@@ -54,6 +54,8 @@ class Slot:
 
 # %% ../nbs/signature.ipynb #bdbb8120
 def _from_python(value: object, dtype: np.dtype[np.generic]) -> NDArray[np.generic]:
+    if isinstance(value, float) and dtype.kind == "f" and abs(value) < 65504:  # common, and cannot overflow
+        return np.array(value, dtype)
     array = np.asarray(value)
     if array.size and array.dtype.kind not in {"b": "b", "i": "biu", "u": "biu"}.get(dtype.kind, "biuf"):
         return array
@@ -70,6 +72,8 @@ def conform(value: object, slot: Slot) -> NDArray[np.generic]:
     "`value` as compiled code needs it, copied only if it must be. Raises `ValueError` with the reason if it cannot be."
     is_python = isinstance(value, int | float | list | tuple) and not isinstance(value, np.generic)
     array = _from_python(value, slot.dtype) if is_python else np.asarray(value)
+    if array.dtype is slot.dtype and array.shape == slot.shape and array.flags.carray and array.size:
+        return array
     if array.dtype.kind in "OSU":
         raise ValueError(f"it is a {type(value).__name__} that does not hold numbers")
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, IntegerType, f16, f32, f64, i1
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, f16, f32, f64, i1, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ..ir.build import bit_width, element_type
@@ -52,7 +52,7 @@ _INSTRUCTIONS = {
     **{"arith.andi": "and", "arith.ori": "or", "arith.xori": "xor"},
     **{"arith.addf": "fadd", "arith.subf": "fsub", "arith.mulf": "fmul", "arith.divf": "fdiv", "arith.negf": "fneg"},
     **{"arith.minsi": "intr.smin", "arith.maxsi": "intr.smax", "arith.minui": "intr.umin", "arith.maxui": "intr.umax"},
-    **{"arith.minnumf": "intr.minnum", "arith.maxnumf": "intr.maxnum", "math.ctpop": "intr.ctpop"},
+    **{"math.ctpop": "intr.ctpop"},
     **{"math.sqrt": "intr.sqrt", "math.absf": "intr.fabs", "math.copysign": "intr.copysign"},
 }
 
@@ -146,7 +146,12 @@ def _to_float(name: str) -> Formula:
 
 
 def _to_integer(name: str) -> Formula:
-    return lambda b, op, xs: b.op("freeze", b.cast(name, xs[0], register_type(_result(op))))
+    def formula(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValue:
+        element = register_type(_result(op))
+        wide = b.cast("fptosi", xs[0], i32) if bit_width(element) < 32 else b.cast(name, xs[0], element)
+        return b.cast("trunc", b.op("freeze", wide), element)
+
+    return formula
 
 
 def _comparison(predicates: Sequence[str]) -> Formula:
@@ -174,6 +179,10 @@ def _if_target_has(feature: str, intrinsic: str, function: str) -> Formula:
         return b.op(f"intr.{intrinsic}", *xs) if native else call_library(b, function, *xs)
 
     return formula
+
+
+def _extremum(name: str) -> Formula:
+    return lambda b, op, xs: extremum(b, name, xs[0], xs[1])
 
 
 def _library(name: str) -> Formula:
@@ -212,8 +221,7 @@ FORMULAS: dict[str, Formula] = {
     "arith.cmpf": _comparison(arith.CMPF_COMPARISON_OPERATIONS),
     **{"math.isnan": _size_is("uno"), "math.isinf": _size_is("oeq"), "math.isfinite": _size_is("olt")},
     **{"math.isnormal": _is_normal, "math.ipowi": _integer_power, "math.fpowi": _float_power},
-    "arith.maximumf": lambda b, op, xs: extremum(b, "maximum", xs[0], xs[1]),
-    "arith.minimumf": lambda b, op, xs: extremum(b, "minimum", xs[0], xs[1]),
+    **{f"arith.{name}f": _extremum(name) for name in ("maximum", "minimum", "maxnum", "minnum")},
     "math.clampf": lambda b, op, xs: extremum(b, "maximum", extremum(b, "minimum", xs[0], xs[2]), xs[1]),
     "math.rsqrt": lambda b, op, xs: b.op("fdiv", b.constant(1, xs[0].type), b.op("intr.sqrt", xs[0])),
     **{f"math.{name}": _if_target_has("sse4.1", name, name) for name in ("floor", "ceil", "trunc", "round")},

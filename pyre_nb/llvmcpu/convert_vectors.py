@@ -155,13 +155,10 @@ _REDUCTIONS = {
 
 
 def _extreme_lane(b: Converter, kind: str, x: SSAValue, start: SSAValue | None) -> SSAValue:
-    def pick(x: SSAValue, y: SSAValue) -> SSAValue:
-        return b.op(f"intr.{kind}", x, y) if kind.endswith("num") else extremum(b, kind, x, y)
-
     while (lanes := lanes_of(x.type)) > 1:
         half = 1 << (lanes - 1).bit_length() - 1
-        x = pick(b.shuffle(x, x, range(half)), b.shuffle(x, x, range(lanes - half, lanes)))
-    return b.lane(x, 0) if start is None else pick(start, b.lane(x, 0))
+        x = extremum(b, kind, b.shuffle(x, x, range(half)), b.shuffle(x, x, range(lanes - half, lanes)))
+    return b.lane(x, 0) if start is None else extremum(b, kind, start, b.lane(x, 0))
 
 
 def _reduction(b: Converter, op: Operation) -> Lowered:

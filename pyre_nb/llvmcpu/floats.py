@@ -75,7 +75,10 @@ def narrow(b: Converter, x: SSAValue, element: Attribute) -> SSAValue:
 
 # %% ../../nbs/llvmcpu/53_floats.ipynb #47bb38ce
 def extremum(b: Converter, name: str, x: SSAValue, y: SSAValue) -> SSAValue:
-    "`name` is `maximum` or `minimum`."
+    "`name` is `maximum` or `minimum`, or else `maxnum` or `minnum`, which prefer a number to NaN."
+    if name in ("maxnum", "minnum") and not b.target.has("neon"):  # for f16, LLVM would call `fmaxf`
+        better = b.op("select", b.compare("ogt" if name == "maxnum" else "olt", x, y), x, y)
+        return b.op("select", b.compare("uno", y, y), x, better)
     x, y = (y, x) if x in b.numbers else (x, y)
     bound = b.numbers.get(y, math.nan)
     if math.isnan(bound) or b.target.has("neon"):

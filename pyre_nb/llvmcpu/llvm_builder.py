@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     LocationAttr,
     StringAttr,
+    SymbolRefAttr,
     UnitAttr,
     VectorType,
     i1,
@@ -80,6 +82,19 @@ def _constant(number: int | float, text: str, type: Attribute) -> Attribute:
     assert isinstance(type, IntegerType)
     return IntegerAttr(int(number), type)
 
+# %% ../../nbs/llvmcpu/50_llvm_builder.ipynb #0dbb5b62
+_STAY_IN_PLACE = {"load", "store", "call", "return", "intr.prefetch"}
+_STAY_IN_PLACE |= {f"intr.masked.{access}" for access in ("load", "store", "gather")}
+
+
+class _Loop(NamedTuple):
+    before: Block
+    blocks: set[Block]
+
+
+def _block_of(value: SSAValue) -> Block | None:
+    return owner if type(owner := value.owner) is Block else owner.parent_block()
+
 # %% ../../nbs/llvmcpu/50_llvm_builder.ipynb #072bfe95
 class Instructions:
     "Appends instructions to `block`, in a new function that returns an `i32`."
@@ -88,6 +103,7 @@ class Instructions:
         self.entry, self.first = Block(arg_types=parameters), Block()
         self.body, self.block = Region([self.entry, self.first]), self.first
         self.location: LocationAttr | None = None
+        self.loops: list[_Loop] = []
         self.numbers: dict[SSAValue, int | float] = {}
         self.constants: dict[tuple[str, Attribute], SSAValue] = {}
 
@@ -95,7 +111,13 @@ class Instructions:
         self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute], **properties: Attribute
     ) -> Operation:
         op = _CLASSES[name].create(operands=operands, result_types=types, properties=properties, location=self.location)
-        (self.entry if name in ("mlir.constant", "alloca") else self.block).add_op(op)
+        loop = self.loops[-1] if self.loops and name not in _STAY_IN_PLACE else None
+        if name in ("mlir.constant", "alloca"):
+            self.entry.add_op(op)
+        elif loop and loop.before.last_op and not any(_block_of(operand) in loop.blocks for operand in operands):
+            loop.before.insert_op_before(op, loop.before.last_op)
+        else:
+            self.block.add_op(op)
         return op
 
     def value(self, name: str, operands: Sequence[SSAValue], type: Attribute, **properties: Attribute) -> SSAValue:
@@ -134,12 +156,10 @@ class Instructions:
     def call(
         self, callee: str | SSAValue, arguments: Sequence[SSAValue], result: Attribute | None = i32
     ) -> Sequence[SSAValue]:
-        op = llvm.CallOp(callee if isinstance(callee, str) else "", *arguments, return_type=result)
-        if not isinstance(callee, str):
-            op.operands = [callee, *arguments]
-            op.properties["operandSegmentSizes"] = _lane_list((len(op.operands), 0))
-            del op.properties["callee"]
-        self.block.add_op(op)
+        operands = [*arguments] if isinstance(callee, str) else [callee, *arguments]
+        named = {"callee": SymbolRefAttr(callee)} if isinstance(callee, str) else {}
+        types, segments = () if result is None else (result,), _lane_list((len(operands), 0))
+        op = self.make("call", operands, types, operandSegmentSizes=segments, **named)
         return op.results
 
 # %% ../../nbs/llvmcpu/50_llvm_builder.ipynb #a6be2cff
@@ -209,14 +229,17 @@ class Addresses(Instructions):
 class LLVMBuilder(Addresses):
     def new_block(self, types: Sequence[Attribute] = ()) -> Block:
         self.body.add_block(block := Block(arg_types=types))
+        for loop in self.loops:
+            loop.blocks.add(block)
         return block
 
     def jump(self, target: Block, values: Sequence[SSAValue] = ()) -> None:
-        self.block.add_op(llvm.BrOp(target, *values))
+        self.block.add_op(llvm.BrOp.create(operands=values, successors=[target]))
 
     def fork(self, condition: SSAValue) -> tuple[Block, Block]:
         yes, no = self.new_block(), self.new_block()
-        self.block.add_op(llvm.CondBrOp(condition, yes, (), no, ()))
+        segments = {"operandSegmentSizes": _lane_list((1, 0, 0))}
+        self.block.add_op(llvm.CondBrOp.create(operands=[condition], successors=[yes, no], properties=segments))
         return yes, no
 
     def leave(self, status: SSAValue | int) -> None:
@@ -237,6 +260,7 @@ class LLVMBuilder(Addresses):
     ) -> Sequence[SSAValue]:
         "`for i in range(*bounds): carried = body(i, carried)`."
         start, stop, stride = map(self.index, bounds)
+        self.loops.append(_Loop(self.block, set()))
         header = self.new_block([start.type, *(value.type for value in carried)])
         self.jump(header, [start, *carried])
         self.block, (i, *current) = header, header.args
@@ -244,6 +268,7 @@ class LLVMBuilder(Addresses):
         with self.inside(again):
             following = body(i, current)
             self.jump(header, [self.op("add", i, stride), *following])
+        self.loops.pop()
         self.block = done
         return current
 

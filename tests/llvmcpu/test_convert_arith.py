@@ -127,6 +127,11 @@ def test_extrema_against_constants_keep_nan_and_order_zeros(check, type):
     check(cases, type, *pairs(SPECIAL, FLOATS[type]), 16)
 
 
+def test_maxnum_prefers_a_number(check):
+    cases = [(f"%r = arith.{name}numf %x, %y : $T", "f16", getattr(np, f"f{name}")) for name in ("max", "min")]
+    check(cases, "f16", *pairs(SPECIAL[1:], np.float16), 4)
+
+
 def test_relu_is_at_most_two_instructions():
     relu = "%c = arith.constant dense<0.0> : $T\n%r = arith.maximumf %x, %c : $T"
     module = ConvertToLLVM()(AssignTarget("x86_64-linux-gnu", "znver4")(parse(program([(relu, "f32")], "f32", 16))))

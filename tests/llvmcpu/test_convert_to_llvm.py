@@ -159,8 +159,10 @@ def test_strided_views_cross_calls(native):
     }}
     func.func @main(%x: memref<?x12xf32>, %i: index, %rows: index) -> memref<?xf32> {{
       %m = arith.addi %i, %rows : index
-      %cube = memref.expand_shape %x [[0], [1, 2]] output_shape [%m, 3, 4] : memref<?x12xf32> into memref<?x3x4xf32>
-      %part = memref.subview %cube[%i, 2, 1] [%rows, 1, 2] [1, 1, 2] : memref<?x3x4xf32> to memref<?x2xf32, strided<[12, 2], offset: ?>>
+      %cube = memref.expand_shape %x [[0], [1, 2]] output_shape [%m, 3, 4]
+        : memref<?x12xf32> into memref<?x3x4xf32>
+      %part = memref.subview %cube[%i, 2, 1] [%rows, 1, 2] [1, 1, 2]
+        : memref<?x3x4xf32> to memref<?x2xf32, strided<[12, 2], offset: ?>>
       %any = memref.cast %part : memref<?x2xf32, strided<[12, 2], offset: ?>> to {view}
       %copy = func.call @dense(%any) : ({view}) -> memref<?x?xf32>
       %flat = memref.collapse_shape %copy [[0, 1]] : memref<?x?xf32> into memref<?xf32>
@@ -216,6 +218,25 @@ def test_control_flow(native):
     assert [functions["pick"](*row) for row in [(5, 1, 2), (-1, 1, 2), (9, 1, 2), (9, 3, 2)]] == [1, 2, 9, 2]
 
 
+def test_endless_recursion_is_an_error(native):
+    with pytest.raises(ExecutionError, match="nested too deeply"):
+        native("func.func @main() { func.call @main() : () -> () return }")["main"]()
+
+
+def test_what_a_loop_does_not_change_is_computed_before_it(filecheck):
+    source = f"""
+    func.func private @f(%x: memref<?xf32>, %n: index) {{
+      {INDICES}
+      %ones = arith.constant dense<1.0> : vector<4xf32>
+      scf.for %i = %c0 to %n step %c4 {{
+        %mask = vector.create_mask %n : vector<4xi1>
+        vector.maskedstore %x[%c0], %mask, %ones : memref<?xf32>, vector<4xi1>, vector<4xf32>
+      }}
+      return
+    }}"""
+    filecheck(ConvertToLLVM()(parse(source)), "CHECK: llvm.shufflevector\nCHECK: llvm.cond_br\nCHECK: masked.store")
+
+
 def test_parallel_loop_with_bounds_steps_and_scratch(native):
     main = native(
         f"""
@@ -232,7 +253,8 @@ def test_parallel_loop_with_bounds_steps_and_scratch(native):
       scf.parallel (%i, %j) = (%lo, %c1) to (%hi, %c4) step (%c3, %c2) {{
         %scratch = memref.alloc() : memref<4xf32>
         vector.store %v, %scratch[%c0] : memref<4xf32>, vector<4xf32>
-        %row = memref.subview %out[%i, %j, 0] [1, 1, 4] [1, 1, 1] : memref<9x4x4xf32> to memref<4xf32, strided<[1], offset: ?>>
+        %row = memref.subview %out[%i, %j, 0] [1, 1, 4] [1, 1, 1]
+          : memref<9x4x4xf32> to memref<4xf32, strided<[1], offset: ?>>
         memref.copy %scratch, %row : memref<4xf32> to memref<4xf32, strided<[1], offset: ?>>
         memref.dealloc %scratch : memref<4xf32>
         scf.reduce
@@ -339,6 +361,9 @@ def test_code_imports_nothing_by_name(triple, cpu):
         "arith.remf %x, %x",
         "arith.maxnumf %x, %y",
         "math.exp %x",
+        "math.sqrt %x",
+        "math.roundeven %x",
+        "arith.minimumf %x, %y",
     ]
     source = "".join(
         f"""

@@ -177,7 +177,7 @@ class IntrinsicOp(IRDLOperation):
 
 
 _CASTS = "trunc zext sext fptrunc fpext fptosi fptoui sitofp uitofp bitcast ptrtoint"
-_REDUCTIONS = "add mul and or xor smin smax umin umax fadd fmul fmin fmax"
+_REDUCTIONS = "add mul and or xor smin smax umin umax fadd fmul"
 _INTRINSICS = """fma fmuladd sqrt fabs copysign floor ceil trunc round roundeven minimum maximum minnum maxnum
     smin smax umin umax abs ctpop ctlz cttz umul.fix.sat prefetch masked.load masked.store masked.gather"""
 _FROM_XDSL = """add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv fneg insertelement
