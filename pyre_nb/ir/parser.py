@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['TypeT', 'ModuleParser', 'parse', 'decode', 'parse_file']
 
-# %% ../../nbs/ir/09_parser.ipynb #b5194540
-import struct
+# %% ../../nbs/ir/09_parser.ipynb #4cab5f8f
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from difflib import get_close_matches
@@ -29,7 +29,7 @@ from .context import context, dialect
 from .dialects.builtin import ModuleOp
 from .lexer import Source
 from .locations import fused, located
-from .verifier import MALFORMED, cause_of, verify
+from .verifier import cause_of, verify
 
 # %% ../../nbs/ir/09_parser.ipynb #f2e75ede
 TypeT = TypeVar("TypeT", bound=Attribute)
@@ -53,6 +53,12 @@ class _Scopes(AttributeParser):
         while len(self.ssa_values) > known:
             self.ssa_values.popitem()
         return region
+
+    def parse_optional_argument(self, expect_type: bool = True) -> Parser.UnresolvedArgument | Parser.Argument | None:  # type: ignore[override]
+        argument = super().parse_optional_argument(expect_type)
+        if not expect_type:
+            self.parse_optional_location()  # of a loop's counter; the loop's own says enough
+        return argument
 
     def resolve_operand(self, operand: UnresolvedOperand, type: TypeT) -> SSAValue[TypeT]:
         name = operand.operand_name
@@ -108,8 +114,12 @@ class ModuleParser(_Properties):
         start = self.pos
         try:
             op = super().parse_operation()
-        except (*MALFORMED, struct.error, NotImplementedError) as fault:
-            self.raise_error(f"invalid op: {cause_of(fault)}", max([start, *self.open_ops[-1:]]))
+        except (SyntaxFault, RecursionError):
+            raise
+        except Exception as fault:  # an op's constructor has refused what was read
+            start = max([start, *self.open_ops[-1:]])
+            name = re.compile(r'"?([\w.$]*)').match(self.source.text, start)
+            self.raise_error(f"invalid {name[1] if name else 'op'}: {cause_of(fault)}", start)
         _sort_properties(op)
         here = located(self.source.position(self.open_ops.pop()))
         op.location = here if isinstance(op.location, UnknownLoc) else fused([here, op.location])
@@ -133,7 +143,7 @@ class ModuleParser(_Properties):
         ops: list[Operation] = []
         while (kind := self._current_token.kind) is not MLIRTokenKind.EOF:
             if kind in (MLIRTokenKind.HASH_IDENT, MLIRTokenKind.EXCLAMATION_IDENT):
-                self._parse_alias_def()
+                self._parse_alias_def()  # type: ignore[no-untyped-call]
             elif kind is MLIRTokenKind.FILE_METADATA_BEGIN:
                 self._parse_file_metadata_dictionary()
             else:

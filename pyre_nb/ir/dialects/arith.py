@@ -83,7 +83,7 @@ def parse_flags(parser: Parser) -> dict[str, Attribute]:
             flags[_KEYWORD_FLAGS[word]] = UnitAttr()
         elif word in _LISTED_FLAGS:
             name, kind = _LISTED_FLAGS[word]
-            flags[name] = kind.new(kind.parse_parameter(parser))  # type: ignore[arg-type]
+            flags[name] = kind.new(kind.parse_parameter(parser))
         else:
             flags["roundingmode"] = IntegerAttr(_ROUNDINGS.index(word), i32)
     return flags | parser.parse_optional_attr_dict()
@@ -143,7 +143,7 @@ _CASTS: dict[str, tuple[set[tuple[str, str]], Callable[[int, int], bool] | None]
     "arith.fptoui": ({("float", "integer")}, None),
     "arith.index_cast": ({("integer", "index"), ("index", "integer")}, None),
     "arith.index_castui": ({("integer", "index"), ("index", "integer")}, None),
-    "arith.bitcast": (set(product(("integer", "float"), repeat=2)), operator.eq),
+    "arith.bitcast": (set(product(("integer", "float"), ("integer", "float"))), operator.eq),
 }
 
 # %% ../../../nbs/ir/dialects/03_arith.ipynb #958e19a0

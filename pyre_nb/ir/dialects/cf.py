@@ -37,7 +37,7 @@ class ConditionalBranchOp(cf.ConditionalBranchOp):
 
 class SwitchOp(cf.SwitchOp):
     def __post_init__(self) -> None:
-        super().__post_init__()
+        super().__post_init__()  # type: ignore[no-untyped-call]
         if isinstance(cases := self.properties.get("case_values"), DenseAttr):
             type = cast(VectorType[IntegerType], cases.type)
             self.properties["case_values"] = DenseIntOrFPElementsAttr.from_list(type, cases.array.tolist())

@@ -155,13 +155,14 @@ class GlobalOp(IRDLOperation):
     sym_name = prop_def(SymbolNameConstraint())
     sym_visibility = opt_prop_def(StringAttr)
     type = prop_def(MemRefType)
-    initial_value = opt_prop_def(UnitAttr | DenseAttr)
+    initial_value = opt_prop_def()
     constant = opt_prop_def(UnitAttr)
     alignment = opt_prop_def(IntegerAttr)
     traits = traits_def(SymbolOpInterface())
 
     def verify_(self) -> None:
         require(DYNAMIC_INDEX not in self.type.get_shape(), "its shape must be static")
+        require(isinstance(self.initial_value, DenseAttr | UnitAttr | None), "its initial value must be a constant")
         if isinstance(self.initial_value, DenseAttr):
             require_types("the initial value", [self.initial_value.type], [_contents_type(self.type)])
 

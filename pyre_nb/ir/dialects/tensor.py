@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['OPS', 'verify_fields', 'verify_sizes', 'verify_subscripts', 'verify_same_elements', 'EmptyOp', 'ExtractOp',
-           'InsertOp', 'FromElementsOp', 'verify_slice', 'within', 'ExtractSliceOp', 'InsertSliceOp', 'verify_reshape',
-           'ExpandSyntax', 'ExpandShapeOp', 'CollapseShapeOp', 'ReshapeOp', 'CastOp', 'BitcastOp', 'RankOp',
-           'GenerateOp', 'PadOp']
+           'InsertOp', 'ConcatOp', 'FromElementsOp', 'verify_slice', 'within', 'ExtractSliceOp', 'InsertSliceOp',
+           'verify_reshape', 'ExpandSyntax', 'ExpandShapeOp', 'CollapseShapeOp', 'ReshapeOp', 'CastOp', 'BitcastOp',
+           'RankOp', 'GenerateOp', 'PadOp']
 
 # %% ../../../nbs/ir/dialects/06_tensor.ipynb #3d631da7
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from math import prod
 from typing import Self
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, ShapedType, TensorType, UnrankedTensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, ShapedType, TensorType, UnrankedTensorType, i64
 from xdsl.ir import Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -83,6 +83,28 @@ class InsertOp(tensor.InsertOp):
     def verify_(self) -> None:
         verify_fields(self)
         verify_subscripts(self.indices, self.dest)
+
+
+class ConcatOp(tensor.ConcatOp):
+    def verify_(self) -> None:
+        require(self.operands and self.dim.value.data >= 0, "it needs at least one operand, and a dimension from 0 up")
+        super().verify_()
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start, _ = parser.pos, parser.parse_keyword("dim")
+        with parser.in_parens():
+            dim = IntegerAttr(parser.parse_integer(), i64)
+        names, attributes = forms.names(parser), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        type = parser.parse_function_type()
+        inputs = parser.resolve_operands(names, type.inputs.data, start)
+        return forms.assemble(cls, [inputs], type.outputs.data, attributes, dim=dim)
+
+    def print(self, printer: Printer) -> None:
+        forms.write(printer, f" dim({self.dim.value.data}) ", self.operands)
+        printer.print_op_attributes(self.attributes)
+        forms.write(printer, " : (", self.operand_types, ") -> ", self.result_types)
 
 
 class FromElementsOp(tensor.FromElementsOp):
@@ -201,7 +223,7 @@ class ReshapeOp(tensor.ReshapeOp):
 
 class CastOp(tensor.CastOp):
     def verify_(self) -> None:
-        super().verify_()
+        super().verify_()  # type: ignore[no-untyped-call]
         verify_same_elements(self.source, self.dest)
 
 
@@ -268,6 +290,7 @@ OPS = (
     ExtractOp,
     InsertOp,
     FromElementsOp,
+    ConcatOp,
     ExtractSliceOp,
     InsertSliceOp,
     ExpandShapeOp,

@@ -51,7 +51,7 @@ class FuncOp(func.FuncOp):
     name = "util.func"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        super().__post_init__()  # type: ignore[no-untyped-call]
         self.properties.pop("tied_operands", None)  # which results may reuse an argument's memory; ours never do
 
     @classmethod
