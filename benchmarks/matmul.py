@@ -44,12 +44,16 @@ TURN_SECONDS = 0.04
 
 @dataclass(frozen=True)
 class Measurement:
-    """Seconds for one call on each side and for the compile, and our speed as a multiple of NumPy's."""
+    """Seconds for one call on each side and for the compile."""
 
     numpy: float
     pyre: float
-    ratio: float
     compile: float
+
+    @property
+    def ratio(self) -> float:
+        """Our speed as a multiple of NumPy's."""
+        return self.numpy / self.pyre
 
 
 def source(shape: Shape) -> str:
@@ -77,9 +81,11 @@ def wait_until_idle() -> None:
 
 
 def turn(call: Callable[[], object]) -> float:
-    """The median time of `call`, repeated for one turn. A first call wakes the threads and fills the caches."""
+    """The median time of `call`, repeated for one turn. The first calls only wake threads and fill caches."""
     wait_until_idle()
-    call()
+    warm = time.perf_counter() + TURN_SECONDS / 2
+    while time.perf_counter() < warm:
+        call()
     times: list[float] = []
     deadline = time.perf_counter() + TURN_SECONDS
     while (start := time.perf_counter()) < deadline or not times:
@@ -89,7 +95,7 @@ def turn(call: Callable[[], object]) -> float:
 
 
 def measure(shape: Shape, rounds: int) -> Measurement:
-    """The two sides take turns, and each round gives a ratio, so that a drifting clock speed cancels."""
+    """The two sides take turns, so both meet the same drift in speed. A disturbance only slows, so the best counts."""
     random = np.random.default_rng(0)
     a, b = (random.standard_normal(size, np.float32) for size in [(shape.m, shape.k), (shape.k, shape.n)])
     wait_until_idle()
@@ -100,8 +106,7 @@ def measure(shape: Shape, rounds: int) -> Measurement:
     theirs, ours = zip(
         *[(turn(partial(np.matmul, a, b)), turn(partial(program, a, b))) for _ in range(rounds)], strict=True
     )
-    ratio = median(their / our for their, our in zip(theirs, ours, strict=True))
-    return Measurement(median(theirs), median(ours), ratio, compile_seconds)
+    return Measurement(min(theirs), min(ours), compile_seconds)
 
 
 def warm_up() -> str:
@@ -161,6 +166,8 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=parse_count, default=[1, 2])
     parser.add_argument("--rounds", type=parse_count, default=5, help="turns that each side takes on each shape")
     given = parser.parse_args()
+    if hasattr(os, "getloadavg") and (load := os.getloadavg()[0]) > (os.cpu_count() or 1) - max(given.threads) + 0.5:
+        print(f"The load average is {load:.1f}. If other programs are still running, these figures mean little.")
     workers, blas = zip(*map(start_worker, given.threads), strict=True)
     print(f"f32 matmul in GFLOP/s, against NumPy {np.__version__} with {blas[0]}\n")
     print_row("", [f"{threads} thread{'s' * (threads > 1)}" for threads in given.threads])

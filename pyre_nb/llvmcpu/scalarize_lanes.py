@@ -43,8 +43,7 @@ def scalarize(function: Operation) -> bool:
             for user, lane in zip(users, lanes, strict=True):
                 replace(user, [scalars[lane]])
             wanted.update(extract for value in b.made.values() if (extract := producer(value, "vector.extract")))
-            op.detach()
-            op.erase()
+            b.block.erase_op(op)
     return changed
 
 

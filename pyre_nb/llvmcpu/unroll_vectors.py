@@ -189,6 +189,7 @@ def unroll_control_flow(b: Unroller, op: Operation) -> None:
     "Replace an `scf.for` or `scf.if` by one that has rows wherever it has tiles."
     regions = [op.detach_region(region) for region in op.regions]
     new = b.create(op.name, _flattened(b, op.operands), _row_types(op.results), regions, **op.properties)
+    new.attributes.update(op.attributes)
     if op.name == "scf.for":
         body = regions[0].block
         carried = body.args[1:]
@@ -197,8 +198,7 @@ def unroll_control_flow(b: Unroller, op: Operation) -> None:
             for old, value in zip(carried, _regrouped(b, rows, carried), strict=True):
                 old.replace_all_uses_with(value)
                 body.erase_arg(old)
-    results = _regrouped(b, new.results, op.results)
-    replace(op, results)
+    replace(op, _regrouped(b, new.results, op.results))
 
 # %% ../../nbs/llvmcpu/25_unroll_vectors.ipynb #b9bfe9b8
 def unroll(b: Unroller, op: Operation) -> None:

@@ -45,7 +45,11 @@ def numbers(op: Operation, name: str) -> tuple[int, ...]:
     "The `array<i64: ...>` property `name` of `op`."
     return tuple(cast(DenseArrayBase[IntegerType], op.properties[name]).get_values())
 
-# %% ../../nbs/llvmcpu/20_vector_builder.ipynb #c0aef906
+# %% ../../nbs/llvmcpu/20_vector_builder.ipynb #052f3e76
+def _loop_or_branch(block: Block) -> Operation | None:
+    return around if (around := block.parent_op()) and around.name in ("scf.for", "scf.if") else None
+
+
 class Cursor(Builder):
     "A builder that moves forward through one function, reusing and hoisting what it can."
 
@@ -64,7 +68,7 @@ class Cursor(Builder):
         if (value := self.made.get(key)) is not None:
             block: Block | None = self.block
             while block is not None and block is not value.owner.parent:
-                block = block.parent_block()
+                block = around.parent if (around := _loop_or_branch(block)) else None
             if block is not None:
                 return value
         value = self.made[key] = make()
@@ -75,7 +79,7 @@ class Cursor(Builder):
         values = [value for value in operands if isinstance(value, SSAValue)]
         homes = [value.op.parent if isinstance(value, OpResult) else value.owner for value in values]
         block, anchor = self.block, self.anchor
-        while block not in homes and (around := block.parent_op()) and around.name in ("scf.for", "scf.if"):
+        while block not in homes and (around := _loop_or_branch(block)):
             assert around.parent is not None
             block, anchor = around.parent, around
         with self.placed(block, anchor):
