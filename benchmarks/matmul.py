@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import geometric_mean, median
 from typing import NamedTuple
@@ -166,6 +166,7 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=parse_count, default=[1, 2])
     parser.add_argument("--rounds", type=parse_count, default=5, help="turns that each side takes on each shape")
     given = parser.parse_args()
+    given.threads = sorted(set(given.threads))
     if hasattr(os, "getloadavg") and (load := os.getloadavg()[0]) > (os.cpu_count() or 1) - max(given.threads) + 0.5:
         print(f"The load average is {load:.1f}. If other programs are still running, these figures mean little.")
     workers, blas = zip(*map(start_worker, given.threads), strict=True)
@@ -175,6 +176,8 @@ def main() -> None:
     table = []
     for shape in given.shapes:
         row = [worker.submit(measure_alone, shape, given.rounds).result() for worker in workers]
+        # OpenBLAS can be a thousand times slower when two of its threads share a core. That is no win of ours.
+        row = [replace(each, numpy=min(fewer.numpy for fewer in row[: i + 1])) for i, each in enumerate(row)]
         print_row(shape, [cell(shape, each) for each in row], f"{max(each.compile for each in row):.2f} s")
         table.append(row)
     for worker in workers:
@@ -183,4 +186,5 @@ def main() -> None:
     print_row("geometric mean", [f"{geometric_mean(column):.2f}x" if column else "" for column in ratios])
     print_row("minimum", [f"{min(column):.2f}x" if column else "" for column in ratios])
     print(f"\nThe slowest compile took {max(each.compile for row in table for each in row):.2f} s.")
+    print("Where NumPy was faster with fewer threads, that speed is shown.")
     print(f"A ratio in brackets is not counted: NumPy took under {SHORTEST_SECONDS * 1e6:.0f} µs.")
