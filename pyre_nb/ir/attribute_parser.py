@@ -156,6 +156,11 @@ class _Constants(_Types):
             self.raise_error("this '{-#' is never closed by '#-}'")
         self._resume_from(end + 3)
 
+# %% ../../nbs/ir/06_attribute_parser.ipynb #75e771f1
+_TYPED_FLOAT = re.compile(r"(-?\d[\w.+-]*+)\s*+:\s*+(f16|bf16|f32|f64)\b")
+
+
+class _Numbers(_Constants):
     def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
         "Round a typed float as an element of a tensor is rounded: one that is too large becomes an infinity."
         start = self.pos
@@ -177,11 +182,8 @@ class _Constants(_Types):
             self.raise_error(f"{number.value.data} does not fit in index", start)
         return number
 
-
-_TYPED_FLOAT = re.compile(r"(-?\d[\w.+-]*+)\s*+:\s*+(f16|bf16|f32|f64)\b")
-
 # %% ../../nbs/ir/06_attribute_parser.ipynb #93b57fb0
-class _Locations(_Constants):
+class _Locations(_Numbers):
     @cached_property
     def _later(self) -> dict[str, int | LocationAttr]:
         "For each alias of a location, where it is defined, or the location once it has been read."

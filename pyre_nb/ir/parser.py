@@ -96,10 +96,8 @@ class _Properties(_Scopes):
             self.parse_optional_punctuation(",")
         return found | super().parse_optional_attr_dict()
 
-# %% ../../nbs/ir/09_parser.ipynb #135ec0d9
-class ModuleParser(_Properties):
-    "Reads a whole file."
-
+# %% ../../nbs/ir/09_parser.ipynb #8a57f913
+class _Ops(_Properties):
     def _parse_op_result_list(self) -> list[tuple[Span, int]]:
         results = super()._parse_op_result_list()
         self.open_ops.append(self.pos)
@@ -137,6 +135,10 @@ class ModuleParser(_Properties):
             if found := self.ctx.get_optional_op(prefix + name):
                 return found
         self.raise_error(f"unknown op '{name}'{_advice(name)}", self.open_ops[-1])
+
+# %% ../../nbs/ir/09_parser.ipynb #135ec0d9
+class ModuleParser(_Ops):
+    "Reads a whole file."
 
     def parse_program(self) -> ModuleOp:
         "The ops of the file, in a module unless they are just that."

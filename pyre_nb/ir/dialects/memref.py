@@ -97,7 +97,7 @@ class CopyOp(IRDLOperation):
             forms.compatible(self.source.type, self.destination.type), "the element type and known sizes must agree"
         )
 
-
+# %% ../../../nbs/ir/dialects/07_memref.ipynb #5140aae3
 @irdl_op_definition
 class PrefetchOp(IRDLOperation):
     name = "memref.prefetch"

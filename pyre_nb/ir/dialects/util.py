@@ -65,7 +65,7 @@ class CallOp(func.CallOp):
 
     name = "util.call"
 
-
+# %% ../../../nbs/ir/dialects/02_util.ipynb #cf51d587
 @irdl_op_definition
 class InitializerOp(IRDLOperation):
     "`util.initializer`"
