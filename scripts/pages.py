@@ -18,7 +18,9 @@ PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
     notebook: ROOT / "docs" / f"{notebook.stem.partition('_')[2]}.md"
     for notebook in sorted((NOTEBOOKS / "reference").glob("*.ipynb"))
 }
-READING_ORDER = "reference errors.ipynb ir options interpreter input flow codegen llvmcpu runtime pipeline api cli"
+READING_ORDER = (
+    "reference errors.ipynb signature.ipynb ir options interpreter input flow codegen llvmcpu runtime pipeline api cli"
+)
 
 
 def relinked(text: str, notebook: Path) -> str:
@@ -61,7 +63,9 @@ def page_of(notebook: Path) -> str:
 def sidebar_entry(path: Path) -> object:
     if path.is_file():
         return path.relative_to(NOTEBOOKS).as_posix()
-    children = [child for child in sorted(path.iterdir()) if child.suffix == ".ipynb" or any(child.glob("[0-9]*.ipynb"))]
+    children = [
+        child for child in sorted(path.iterdir()) if child.suffix == ".ipynb" or any(child.glob("[0-9]*.ipynb"))
+    ]
     return {"section": path.name, "contents": [sidebar_entry(child) for child in children]}
 
 

@@ -10,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
@@ -18,12 +19,13 @@ from .sources import Flags, Source, parse
 from ..errors import CompileError, OptionError, PyreError
 from ..interpreter import program as interpreter
 from ..ir.locations import position_of
-from ..ir.passes import Pass
+from ..ir.passes import Pass, run_passes
 from ..ir.verifier import verify
 from ..options.flags import Options
 from ..options.spelling import unknown
+from ..options.target_attribute import target_of
 from ..pipeline.parsing import parse_pipeline
-from ..pipeline.phases import PHASES, lower, passes_of
+from ..pipeline.phases import PHASE_ATTRIBUTE, PHASES, lower
 
 # %% ../../nbs/api/20_stepping.ipynb #f30a4f2e
 @contextmanager
@@ -65,6 +67,13 @@ def _verify_after(step: Pass, module: ModuleOp) -> None:
     except PyreError as error:
         raise CompileError(f"the IR is invalid after pass '{step.name}': {error.message}", error.position) from error
 
+
+def _step_done(after_pass: AfterPass | None, verify_each: bool, step: Pass, module: ModuleOp) -> None:
+    if after_pass:
+        after_pass(step, module)
+    if verify_each:
+        _verify_after(step, module)
+
 # %% ../../nbs/api/20_stepping.ipynb #fdd77e19
 def opt(
     source: Source,
@@ -76,13 +85,10 @@ def opt(
 ) -> ModuleOp:
     "A new module: `source` after the passes of `pipeline`. `after_pass(step, module)` is called after each."
     passes, module = _passes(pipeline), parse(source)
-    for count, step in enumerate(passes, 1):
-        with blaming(f"pass '{step.name}'"):
-            step.run(module)
-        if after_pass:
-            after_pass(step, module)
-        if verify_each or count == len(passes):
-            _verify_after(step, module)
+    with blaming("the pipeline"):
+        run_passes(module, passes, partial(_step_done, after_pass, verify_each))
+    if passes and not verify_each:
+        _verify_after(passes[-1], module)
     return module
 
 # %% ../../nbs/api/20_stepping.ipynb #7ad03823
@@ -92,21 +98,21 @@ def interpret(source: Source, /, *flags: Flags, **keywords: object) -> interpret
 
 # %% ../../nbs/api/20_stepping.ipynb #4039d268
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[str], None]]:
-    "A function to call with a label after each of `total` steps."
+def progress(total: int) -> Iterator[Callable[[int, str], None]]:
+    "A function to call with how many of `total` steps are done, and a label."
     in_notebook = "ipykernel" in sys.modules and type(sys.stdout).__name__ == "OutStream"
     if not (in_notebook or (sys.stderr and sys.stderr.isatty())):
-        yield lambda label: None
+        yield lambda done, label: None
         return
     from tqdm import tqdm
 
     # Jupyter shows standard error in red.
     file, layout = sys.stdout if in_notebook else sys.stderr, "compiling {percentage:3.0f}% |{bar:24}| {elapsed} {desc}"
-    with tqdm(total=total, file=file, bar_format=layout, delay=1, leave=False, miniters=1) as bar:
+    with tqdm(total=total, file=file, bar_format=layout, delay=1, leave=False, miniters=0) as bar:
 
-        def advance(label: str) -> None:
+        def advance(done: int, label: str) -> None:
             bar.set_description_str(label, refresh=False)
-            bar.update()
+            bar.update(done - bar.n)
 
         yield advance
 
@@ -115,13 +121,16 @@ def lower_to(module: ModuleOp, options: Options, phase: str, after_pass: AfterPa
     "Run the default pipeline on `module`, in place, to the end of `phase`."
     if phase not in PHASES:
         raise unknown("phase", str(phase), PHASES)
-    total = sum(len(passes_of(each, options)) for each in PHASES[: PHASES.index(phase) + 1])
-    with progress(total) as advance, blaming("the pipeline"):
+    retargeted = options.target_triple or options.target_cpu or options.target_cpu_features
+    if retargeted and PHASE_ATTRIBUTE in module.attributes:
+        earlier, asked = target_of(module), options.target
+        if (earlier.triple, earlier.cpu, earlier.features) != (asked.triple, asked.cpu, asked.features):
+            raise OptionError(f"the module is already lowered for {earlier.cpu}; give the target flags with its source")
+    with progress(PHASES.index(phase) + 1) as advance, blaming("the pipeline"):
 
         def step_done(phase: str, step: Pass, module: ModuleOp) -> None:
-            advance(phase)
-            if after_pass:
-                after_pass(step, module)
+            advance(PHASES.index(phase), f"{phase}: {step.name}")
+            _step_done(after_pass, options.verify_each, step, module)
 
         lower(module, options, to=phase, after_pass=step_done)
     return module

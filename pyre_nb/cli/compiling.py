@@ -10,7 +10,7 @@ import inspect
 import re
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -45,7 +45,11 @@ class Translating(Command):
             return to_text(module, elide=False, generic=self.generic, locations=self.locations).rstrip("\n")
 
 # %% ../../nbs/cli/40_compiling.ipynb #02e64ff9
-EMITTERS = {"llvm": to_llvm_ir, "asm": assembly_of, "obj": lambda module: serialize(module).code}
+EMITTERS: dict[str, Callable[[ModuleOp], str | bytes]] = {
+    "llvm": to_llvm_ir,
+    "asm": assembly_of,
+    "obj": lambda module: serialize(module).code,
+}
 
 
 class Compile(Translating):

@@ -15,12 +15,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..api.dispatches import Profile
-from ..api.program import Program, choose, compile, profile_of
+from ..api.program import Program, compile, profile_of
 from .arguments import Command, repeated
 from .files import check_destination, label_of, source_of, write
 from .peak import peak_gflops
 from .values import Array, array_text, npy_bytes, read_input
 from ..errors import OptionError, PyreError
+from ..interpreter.program import choose
 from ..options.flag import INTEGER, TEXT, Flag
 from ..runtime.function import Function
 from ..runtime.threads import get_num_threads

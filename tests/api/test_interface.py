@@ -157,7 +157,16 @@ def test_flags_in_every_spelling():
 
 @pytest.mark.parametrize("phase", PHASES)
 def test_the_text_after_each_phase_compiles_on(layer, phase):
-    computes_layer(pyre.compile(str(layer.ir(phase))))
+    resumed = pyre.compile(str(layer.ir(phase)), verify_each=True)
+    computes_layer(resumed)
+    assert resumed.profile(*layer_case()[0]).seconds > 0
+
+
+def test_a_lowered_module_keeps_its_target():
+    module = pyre.compile(LAYER, target_triple="aarch64-linux-gnu").ir("flow")
+    assert "fmla" in pyre.compile(module).assembly
+    with pytest.raises(pyre.OptionError, match="already lowered"):
+        pyre.compile(module, target_triple="x86_64-linux-gnu")
 
 
 def test_the_text_of_the_code(layer):
@@ -223,6 +232,8 @@ def test_a_pass_that_breaks_the_ir_is_named(monkeypatch):
     monkeypatch.setattr(PASSES["cse"], "run", drop_return)
     with pytest.raises(pyre.CompileError, match="invalid after pass 'cse'"):
         pyre.opt(SEVERAL, "cse")
+    with pytest.raises(pyre.CompileError, match="invalid after pass 'cse'"):
+        pyre.compile("func.func @main() { return }", verify_each=True)
 
 
 @pytest.mark.parametrize("terminal", [False, True])

@@ -55,8 +55,8 @@ def test_check_passes_iree_s_own_tests(corpus, command, name):
 
 
 def test_check_fails_iree_s_test_with_a_changed_value(corpus, command):
-    text = (corpus / "iree/linalg/index.mlir").read_text()
-    changed = re.sub(r"(expect_\w+\([^<]*<\[+)", r"\g<1>9", text, count=1)
+    text = (corpus / "iree/linalg/conv2d.mlir").read_text()
+    changed = text.replace("1466.0", "1466.001", 1)
     result = command("check -", changed)
     assert changed != text and result.status == 1 and result.out.endswith(" passed, 1 failed\n")
 
