@@ -71,7 +71,7 @@ def same_results():
 
 @pytest.fixture(scope="session")
 def native():
-    """`native(source, cpu=...)` converts a program on buffers and 1-D vectors to LLVM, loads it and gives its functions.
+    """`native(source, cpu=...)` compiles a program on buffers and 1-D vectors, and gives its functions.
 
     With `reparse`, the converted module is printed and parsed again first. A `cpu` that the host is not skips the test.
     """

@@ -197,7 +197,7 @@ def _float_power(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValu
     power = call_library(b, "pow", b.cast("fpext", xs[0], f64), b.cast("sitofp", xs[1], f64))
     return b.cast("fptrunc", power, element_type(xs[0].type))
 
-
+# %% ../../nbs/llvmcpu/54_convert_arith.ipynb #8344804b
 _LIBRARY = """exp exp2 expm1 log log2 log10 log1p erf erfc cbrt
     sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"""
 

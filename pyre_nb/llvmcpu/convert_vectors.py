@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from xdsl.dialects import llvm, vector
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, DenseArrayBase, VectorType, i1, i32, i64
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, DenseArrayBase, IntegerType, VectorType, i1, i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from ..errors import CompileError
@@ -59,14 +59,21 @@ def _store(b: Converter, op: Operation) -> None:
             full = b.shuffle(stored, stored, [*range(lanes), *[-1] * (lanes_of(mask.type) - lanes)])
             b.make("intr.masked.store", (full, pointer, mask), ())
 
-# %% ../../nbs/llvmcpu/56_convert_vectors.ipynb #daed9bbe
+# %% ../../nbs/llvmcpu/56_convert_vectors.ipynb #f9ac4c42
+def _lanes_below(b: Converter, bound: SSAValue, cut: range) -> SSAValue:
+    count = b.against("sub", b.against("intr.smin", b.against("intr.smax", bound, cut.start), cut.stop), cut.start)
+    if not b.target.has("avx512bw") or len(cut) > 64:
+        return b.compare("slt", b.elements(np.arange(len(cut)), i32), b.splat(b.cast("trunc", count, i32), len(cut)))
+    bits, width = b.against("sub", b.op("shl", b.constant(1), count), 1), max(8, 1 << (len(cut) - 1).bit_length())
+    if len(cut) == 64:
+        bits = b.op("select", b.compare("eq", count, 64), b.constant(-1), bits)
+    mask = b.value("bitcast", (b.cast("trunc", bits, IntegerType(width)),), shaped(i1, width))
+    return mask if width == len(cut) else b.shuffle(mask, mask, range(len(cut)))
+
+
 def _create_mask(b: Converter, op: Operation) -> Lowered:
-    type = op.results[0].type
-    piece_types(type, b.target.vector_bytes)
-    bound = b.cast(
-        "trunc", b.against("intr.smin", b.against("intr.smax", b.whole(op.operands[0]), 0), lanes_of(type)), i32
-    )
-    return tuple(b.compare("slt", b.elements(np.array(cut), i32), b.splat(bound, len(cut))) for cut in b.cuts(type))
+    piece_types(op.results[0].type, b.target.vector_bytes)
+    return tuple(_lanes_below(b, b.whole(op.operands[0]), cut) for cut in b.cuts(op.results[0].type))
 
 
 def _masked_load(b: Converter, op: Operation) -> Lowered:

@@ -18,8 +18,8 @@ from ..ir.locations import position_of
 from .binary import FailureEntry, Manifest, TableEntry, TableKind
 from ..options.target_attribute import target_of
 
-# %% ../../nbs/llvmcpu/51_linkage.ipynb #c075b519
-class Linkage:
+# %% ../../nbs/llvmcpu/51_linkage.ipynb #c916a50f
+class _Tables:
     def __init__(self, module: ModuleOp, *, reassociate: bool) -> None:
         self.target, self.reassociate = target_of(module), reassociate
         self.manifest = Manifest(
@@ -36,9 +36,6 @@ class Linkage:
         self.functions: list[Operation] = []
         self._slots: dict[tuple[str, str], int] = {}
         self._statuses: dict[tuple[object, ...], int] = {}
-        self._symbols: set[str] = set()
-        self._given: dict[Operation, str] = {}
-        self._scopes: dict[Operation, dict[str, Operation]] = {}
         self.globals: dict[Operation, int] = {}
 
     def slot(self, kind: TableKind, key: str) -> int:
@@ -69,6 +66,14 @@ class Linkage:
             )
             self._statuses[key] = len(self.manifest["failures"])
         return self._statuses[key]
+
+# %% ../../nbs/llvmcpu/51_linkage.ipynb #9717c755
+class Linkage(_Tables):
+    def __init__(self, module: ModuleOp, *, reassociate: bool) -> None:
+        super().__init__(module, reassociate=reassociate)
+        self._symbols: set[str] = set()
+        self._given: dict[Operation, str] = {}
+        self._scopes: dict[Operation, dict[str, Operation]] = {}
 
     def new_symbol(self, name: str) -> str:
         symbol = stem = re.sub(r"[^\w.]", "_", name, flags=re.ASCII)

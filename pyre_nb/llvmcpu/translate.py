@@ -59,7 +59,7 @@ def symbol_text(name: str) -> str:
     escaped = re.sub(rb"[^\w.$ -]", lambda match: b"\\%02X" % match[0][0], name.encode()).decode()
     return f"@{name}" if re.fullmatch(r"[A-Za-z_][\w.]*", name, re.ASCII) else f'@"{escaped}"'
 
-# %% ../../nbs/llvmcpu/45_translate.ipynb #d2b898b1
+# %% ../../nbs/llvmcpu/45_translate.ipynb #0acfb68d
 _BINARY = {
     f"llvm.{name}"
     for name in [
@@ -84,7 +84,7 @@ _BINARY = {
 }
 _PLAIN = {f"llvm.{name}" for name in ["select", "freeze", "fneg", "extractelement", "insertelement", "unreachable"]}
 
-
+# %% ../../nbs/llvmcpu/45_translate.ipynb #d2b898b1
 class _Instructions:
     def __init__(self) -> None:
         self.names: dict[SSAValue | Block, str] = {}

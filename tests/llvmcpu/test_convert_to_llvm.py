@@ -91,6 +91,22 @@ def test_masks_and_gathers(native, type, dtype):
         np.testing.assert_array_equal(picked, np.where(np.arange(21) < n, x[1:43:2], dtype(1)))
 
 
+@pytest.mark.parametrize("cpu", ["host", "haswell"])
+@pytest.mark.parametrize("lanes", [1, 4, 64, 143])
+def test_masks_of_any_length(native, lanes, cpu):
+    source = f"""
+    func.func @main(%n: index) -> memref<{lanes}xi1> {{
+      {INDICES}
+      %mask = vector.create_mask %n : vector<{lanes}xi1>
+      %out = memref.alloc() : memref<{lanes}xi1>
+      vector.store %mask, %out[%c0] : memref<{lanes}xi1>, vector<{lanes}xi1>
+      return %out : memref<{lanes}xi1>
+    }}"""
+    main = native(source, cpu)["main"]
+    for n in [-(1 << 63), *range(lanes + 2)]:
+        np.testing.assert_array_equal(main(n), np.arange(lanes) < n)
+
+
 def test_lanes_move(native):
     main = native(
         f"""
@@ -234,7 +250,7 @@ def test_what_a_loop_does_not_change_is_computed_before_it(filecheck):
       }}
       return
     }}"""
-    filecheck(ConvertToLLVM()(parse(source)), "CHECK: llvm.shufflevector\nCHECK: llvm.cond_br\nCHECK: masked.store")
+    filecheck(ConvertToLLVM()(parse(source)), "CHECK: llvm.intr.smin\nCHECK: llvm.cond_br\nCHECK: masked.store")
 
 
 def test_parallel_loop_with_bounds_steps_and_scratch(native):
