@@ -65,6 +65,7 @@ def all_cases() -> list[TestCase]:
     return [case for case in cases if ordinary(case.model.graph)]
 
 
+@cache
 def core_cases() -> list[TestCase]:
     operators = set(CORE.split())
     return [case for case in all_cases() if all(node.op_type in operators for node in case.model.graph.node)]
@@ -82,7 +83,9 @@ def structural_values(model: onnx.ModelProto) -> set[str]:
             names.update(node.input)
         if onnx.defs.has(node.op_type):
             parameters = onnx.defs.get_schema(node.op_type).inputs
-            names.update(name for name, formal in zip(node.input, parameters, strict=False) if formal.name in STRUCTURAL)
+            names.update(
+                name for name, formal in zip(node.input, parameters, strict=False) if formal.name in STRUCTURAL
+            )
     return names
 
 
@@ -117,6 +120,13 @@ def check(case: TestCase, engine: Engine, dynamic: bool = False) -> None:
             np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol, case.atol)
 
 
+def outcome_of(error: Exception) -> str:
+    "A `PyreError` that wraps another exception reports a fault in the compiler, and is no refusal."
+    if isinstance(error, PyreError):
+        return "refused" if isinstance(error.__cause__, PyreError | None) else "crashed"
+    return "wrong" if isinstance(error, AssertionError) else "crashed"
+
+
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run the tests whose names match")
@@ -124,14 +134,16 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--dynamic", action="store_true", help="make the sizes of the inputs symbolic")
     parser.add_argument("--all", action="store_true", help="include tests of operators outside the core set")
     arguments = parser.parse_args(argv)
-    cases = [case for case in (all_cases() if arguments.all else core_cases()) if re.search(arguments.pattern, case.name)]
+    cases = [
+        case for case in (all_cases() if arguments.all else core_cases()) if re.search(arguments.pattern, case.name)
+    ]
     counts = Counter(passed=0, refused=0, wrong=0, crashed=0)
     for case in cases:
         try:
             check(case, interpreted if arguments.interpret else compiled, arguments.dynamic)
             counts["passed"] += 1
         except Exception as error:
-            outcome = "refused" if isinstance(error, PyreError) else "wrong" if isinstance(error, AssertionError) else "crashed"
+            outcome = outcome_of(error)
             counts[outcome] += 1
             print(f"{outcome:8} {case.name}: {type(error).__name__}: {' '.join(str(error).split())[:200]}", flush=True)
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()), f"of {len(cases)}")

@@ -14,7 +14,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from ...errors import CompileError
 from .graph import DType, Graph, Tensor, as_size, equate
 from .layout import pad, reshape
-from .loops import broadcast_size, generate, identity_of, loop_nest, stretched
+from .loops import Access, broadcast_size, generate, identity_of, loop_nest, stretched
 from .reductions import is_extreme
 from .scalars import INT64, Body, Scalar, limits
 from .sizes import Dim, equal
@@ -155,7 +155,8 @@ def pooled_positions(x: Tensor, extremes: Tensor, windows: Sequence[Window]) -> 
     leading, nowhere, loops = x.rank - len(windows), limits(INT64)[1], [*map(AffineDimExpr, range(x.rank))]
     padded, _, sliding = _slide(x, windows, 0, leading, x.rank)
     positions, _, _ = _slide(generate(x.graph, x.shape, flat), windows, nowhere, leading, x.rank)
-    accesses = [(padded, loops[:leading] + sliding), (positions, loops[:leading] + sliding), (extremes, loops)]
+    subscripts = [*loops[:leading], *sliding]
+    accesses: list[Access] = [(padded, subscripts), (positions, subscripts), (extremes, loops)]
 
     def candidate(_: Body, element: Scalar, position: Scalar, extreme: Scalar) -> Scalar:
         return is_extreme(element, extreme).where(position, nowhere)

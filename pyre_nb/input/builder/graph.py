@@ -96,8 +96,8 @@ class SizeTable:
             if only := as_atom(size):
                 self.values[size] = self._operation(only)
             else:
-                terms = [[*(self.index(Symbolic((((a,), 1),))) for a in m), c] for m, c in reversed(size.terms)]
-                self.values[size] = self.b.index(reduce(self.b.add, map(self.b.product, terms)))
+                terms = (self.b.product([*map(self._atom, m), c]) for m, c in reversed(size.terms))
+                self.values[size] = self.b.index(reduce(self.b.add, terms))
         return self.values[size]
 
     def sizes(self, shape: Iterable[Dim]) -> list[Size]:
@@ -109,6 +109,9 @@ class SizeTable:
             if (test := as_atom(candidate)) and test.operands and test.name in ("less", "equal"):
                 return self.b.compare(less_than if test.name == "less" else equal_to, *map(self.index, test.operands))
         return self.b.compare("ne", self.index(condition), self.index(0))
+
+    def _atom(self, factor: Atom) -> SSAValue:
+        return self.index(Symbolic((((factor,), 1),)))
 
     def _operation(self, operation: Atom) -> SSAValue:
         b, operands = self.b, operation.operands
@@ -158,7 +161,8 @@ class Graph(SizeTable):
     def __init__(self) -> None:
         super().__init__(Builder.at_end(Block()))
         self.interface: list[DictionaryAttr] = []
-        self.reshaped: dict[Tensor, Tensor] = {}
+        self.reshaped: dict[Tensor, Tensor] = {}  # the source of each reshape
+        self.sums: dict[Tensor, tuple[Tensor, Sequence[int]]] = {}  # the terms and axes of each plain sum
 
     def argument(self, shape: Sequence[Dim], dtype: DTypeLike, name: str | None = None) -> Tensor:
         "A new last argument, whose sizes are integers or symbols."

@@ -147,7 +147,7 @@ def broadcast_size(graph: Graph, a: Dim, b: Dim, message: str) -> Dim:
 def broadcast_shape(graph: Graph, *shapes: Sequence[Dim]) -> list[Dim]:
     "NumPy's rule: shapes are aligned at their ends."
     rank, message = max(map(len, shapes)), f"the shapes {' and '.join(map(spelled, shapes))} do not broadcast"
-    columns = zip(*([1] * (rank - len(shape)) + list(shape) for shape in shapes), strict=True)
+    columns = ([shape[d] for shape in shapes if -d <= len(shape)] for d in range(-rank, 0))
     return [reduce(lambda a, b: broadcast_size(graph, a, b, message), column) for column in columns]
 
 # %% ../../../nbs/input/builder/04_loops.ipynb #e4d3d7c7

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 from xdsl.ir import Block, SSAValue
@@ -60,7 +59,8 @@ def limits(dtype: DType) -> tuple[float, float]:
     "The least and the greatest value of a type."
     if is_float(dtype):
         return -np.inf, np.inf
-    return (0, 1) if dtype == BOOL else (ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max)
+    count = 2 if dtype == BOOL else 1 << 8 * dtype.itemsize
+    return (-count // 2, count // 2 - 1) if dtype.kind == "i" else (0, count - 1)
 
 # %% ../../../nbs/input/builder/03_scalars.ipynb #9c2bb9ea
 class Body:

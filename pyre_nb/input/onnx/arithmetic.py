@@ -94,6 +94,8 @@ def _unary(name: str, node: Node) -> Tensor:
         y = _math(MATH[name], wide) if name in MATH else UNARY[name](node, wide)
         return y if y.dtype.kind == "b" else y.to(x.dtype)
 
+    if name == "Log" and (summed := reductions.summands(node[0])):
+        return reshape(reductions.log_sum(*summed), node[0].shape)
     return elementwise(formula, node[0])
 
 # %% ../../../nbs/input/onnx/03_arithmetic.ipynb #4c5d7301
@@ -168,7 +170,7 @@ def _quantize_dynamically(node: Node) -> list[Tensor]:
 
     def step(least: Scalar, greatest: Scalar) -> Scalar:
         span = greatest.max(0) - least.min(0)
-        return span.eq(0).where(1, span) / 255
+        return span.eq(0).where(1, span / 255)
 
     scale = elementwise(step, low, high)
     zero = elementwise(lambda a, s, z: _quantized(-a.min(0), s, z), low, scale, node.graph.constant(0, np.uint8))

@@ -13,16 +13,33 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, SparseTensorProto, TensorProto
 
 from ...errors import CompileError, ParseError, Position
 from ..builder.graph import Array, DType
 
-# %% ../../../nbs/input/onnx/01_files.ipynb #e5ea4905
+# %% ../../../nbs/input/onnx/01_files.ipynb #62cdc755
+_COMMENTS = ("doc_string", "metadata_props", "value_info")
+
+
+def _names_are_text(message: Message) -> bool:
+    "The parser hands back a string that is not UTF-8 as bytes. Comments do not matter, and weights are not looked at."
+    for field in message.DESCRIPTOR.fields:
+        if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE) and field.name not in _COMMENTS:
+            value = getattr(message, field.name)
+            if isinstance(value, Message | str | bytes):
+                value = [value] if message.HasField(field.name) else []
+            if not all(_names_are_text(x) if isinstance(x, Message) else isinstance(x, str) for x in value):
+                return False
+    return True
+
+
 def check_model(model: ModelProto, position: Position | None = None) -> ModelProto:
     if not (model.graph.output and model.opset_import):
         raise ParseError("not a whole ONNX model: it has no outputs or no operator set, and may be cut short", position)
+    if not _names_are_text(model):
+        raise ParseError("the model is damaged: one of its names is not text", position)
     return model
 
 

@@ -66,7 +66,7 @@ def _convolution(node: Node) -> Tensor:
 
 def _transposed_convolution(node: Node) -> Tensor:
     x, groups, (channels, depth, *kernel) = node[0], node.integer("group"), node[1].shape
-    windows, extras = _stated_windows(node, kernel), node.integers("output_padding") or [0] * len(kernel)
+    windows, extras = _stated_windows(node, kernel), node.sizes("output_padding") or [0] * len(kernel)
     wanted = (node.sizes("output_shape") or [])[-len(kernel) :]
     if not wanted and node.choice("auto_pad", AUTO_PADS).startswith("SAME"):
         wanted = [size * w.stride for w, size in zip(windows, x.shape[2:], strict=True)]
@@ -94,6 +94,12 @@ def _overhanging(node: Node, windows: Sequence[Window]) -> list[Window]:
     return list(map(extended, windows, node[0].shape[2:]))
 
 # %% ../../../nbs/input/onnx/06_images.ipynb #ff22adb5
+_DISPUTED = (
+    "ONNX's reference and ONNX Runtime disagree on the average of a dilated window that ceil_mode takes past the end; "
+    "set count_include_pad to 0, or state the padding"
+)
+
+
 def _average_pool(node: Node) -> Tensor:
     x, stated = node[0], _windows(node, node.sizes("kernel_shape") or [])
     windows, dtype = _overhanging(node, stated), widened(x.dtype)
@@ -101,6 +107,8 @@ def _average_pool(node: Node) -> Tensor:
     if node.integer("count_include_pad"):
         plane = tuple(w.low + size + w.high for w, size in zip(stated, plane, strict=True))
         counted = [replace(w, low=0, high=w.high - s.high) for w, s in zip(windows, stated, strict=True)]
+        for w in (w for w in counted if w.dilation > 1):
+            node.graph.require(1 - less(0, w.high), _DISPUTED)
     if all(w.low == w.high == 0 for w in counted):
         counts = convert(node.graph.constant(product(w.size for w in windows), INT64), dtype)
     else:
@@ -152,7 +160,11 @@ def _targets(node: Node, lengths: Sequence[Dim]) -> list[tuple[Tensor, Dim]]:
     common = reduce(lambda a, b: elementwise(Scalar.min if policy == "not_larger" else Scalar.max, a, b), factors)
     return [(common, _scaled_size(size, common, 0.5, np.float64)) for size in lengths]
 
-# %% ../../../nbs/input/onnx/06_images.ipynb #a042d74a
+# %% ../../../nbs/input/onnx/06_images.ipynb #37233a24
+def _cropped(i: Scalar, s: Scalar, n: Scalar, m: Scalar, start: Scalar, end: Scalar) -> Scalar:
+    return (m > 1).where(start * (n - 1) + i * (end - start) * (n - 1) / (m - 1), (start + end) * (n - 1) / 2)
+
+
 COORDINATES: dict[str, Callable[..., Scalar]] = {
     "half_pixel": lambda i, s, n, m, *_: (i + 0.5) / s - 0.5,
     "half_pixel_symmetric": lambda i, s, n, m, *_: n / 2 * (1 - m / (s * n)) + (i + 0.5) / s - 0.5,
@@ -160,9 +172,7 @@ COORDINATES: dict[str, Callable[..., Scalar]] = {
     "tf_half_pixel_for_nn": lambda i, s, n, m, *_: (i + 0.5) / s,
     "align_corners": lambda i, s, n, m, *_: i * (n - 1) / (m - 1).max(1),
     "asymmetric": lambda i, s, n, m, *_: i / s,
-    "tf_crop_and_resize": lambda i, s, n, m, a, b: (m > 1).where(
-        a * (n - 1) + i * (b - a) * (n - 1) / (m - 1), (a + b) * (n - 1) / 2
-    ),
+    "tf_crop_and_resize": _cropped,
 }
 ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
     "round_prefer_floor": lambda c: (c - 0.5).call("math.ceil"),
@@ -199,7 +209,7 @@ def _extrapolated(y: Tensor, axis: int, along: Tensor, size: Dim, value: float) 
     outside = elementwise(
         lambda c: (c < 0) | (c > size - 1), reshape(along, [*along.shape, *[1] * (y.rank - axis - 1)])
     )
-    return elementwise(lambda out, a: out.where(value, a), outside, y)
+    return elementwise(Scalar.where, outside, y.graph.constant(value, y.dtype), y)
 
 
 def _resize(node: Node) -> Tensor:

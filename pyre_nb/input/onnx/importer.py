@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import Protocol, cast
 
 import onnx
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto
@@ -77,8 +78,20 @@ def _input_shapes(inputs: Sequence[ValueInfoProto], pinned: Mapping[str, Sequenc
         )
     return {name: [numbers.get(size, size) for size in shape or ()] for name, shape in declared.items()}
 
-# %% ../../../nbs/input/onnx/07_importer.ipynb #6afda06a
-def _definition(schema: OpSchema, opset: int, call: NodeProto, inputs: Sequence[Tensor | None]) -> FunctionProto | None:
+# %% ../../../nbs/input/onnx/07_importer.ipynb #85780777
+class _Defined(Protocol):
+    "The part of an `OpSchema` that the `onnx` package's type stubs leave out."
+
+    function_opset_versions: list[int]
+    context_dependent_function_opset_versions: list[int]
+
+    def get_function_with_opset_version(self, opset: int) -> bytes: ...
+    def get_context_dependent_function_with_opset_version(
+        self, opset: int, node: bytes, types: list[bytes]
+    ) -> bytes: ...
+
+
+def _definition(schema: _Defined, opset: int, call: NodeProto, inputs: Sequence[Tensor | None]) -> FunctionProto | None:
     "The body that ONNX gives for `call`, if it gives one."
 
     def newest(versions: Sequence[int]) -> int:
@@ -89,7 +102,7 @@ def _definition(schema: OpSchema, opset: int, call: NodeProto, inputs: Sequence[
             TYPE_CODES[x.dtype], [s if isinstance(s, int) else None for s in x.shape]
         )
 
-    if schema.has_context_dependent_function:
+    if schema.context_dependent_function_opset_versions:
         types = [(described(x) if x else onnx.TypeProto()).SerializeToString() for x in inputs]
         version = newest(schema.context_dependent_function_opset_versions)
         body = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
@@ -196,7 +209,8 @@ def _call(
     inner.values.update(
         {key: scope.lookup(arguments.get(key, "")) for key in function.input if key not in inner.failed}
     )
-    return importer.inline(function.node, function.output[: len(call.output)], inner)
+    outputs = [formal if actual else "" for formal, actual in zip(function.output, call.output, strict=False)]
+    return importer.inline(function.node, outputs, inner)
 
 
 def _support(operator: str, schema: OpSchema | None) -> str | None:
@@ -207,7 +221,8 @@ def _support(operator: str, schema: OpSchema | None) -> str | None:
         current = schema_of(operator, OLDEST_OPSET)
         outdated = current is not None and schema.since_version < current.since_version
         return f"{operator} before opset {OLDEST_OPSET} (use onnx.version_converter)" if outdated else None
-    return None if schema.has_function or schema.has_context_dependent_function else operator
+    defined = cast(_Defined, schema)
+    return None if defined.function_opset_versions or defined.context_dependent_function_opset_versions else operator
 
 # %% ../../../nbs/input/onnx/07_importer.ipynb #e778e735
 def convert_node(importer: Importer, proto: NodeProto, name: str, scope: Scope) -> Sequence[Tensor | None] | None:
@@ -229,7 +244,7 @@ def convert_node(importer: Importer, proto: NodeProto, name: str, scope: Scope) 
     check_form(proto, scope.opsets)
     check_types(schema, inputs)
     if operator not in OPERATORS:
-        if (function := _definition(schema, opset, proto, inputs)) is None:
+        if (function := _definition(cast(_Defined, schema), opset, proto, inputs)) is None:
             raise CompileError("ONNX's definition does not cover these inputs and attributes")
         return _call(importer, function, proto, name, scope, defaults_of(schema))
     attributes = defaults_of(schema) | {attribute.name: attribute for attribute in proto.attribute}

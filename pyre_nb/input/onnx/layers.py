@@ -34,8 +34,9 @@ def _scaled(x: Scalar, factor: float) -> Scalar:
 
 def _gemm(node: Node) -> Tensor:
     alpha, beta, bias = node.real("alpha"), node.real("beta"), node.optional(2)
-    labels = ["km" if node.integer("transA") else "mk", "nk" if node.integer("transB") else "kn"]
-    y = contract([node[0], node[1]], labels, ["m", "n"])
+    rows: list[Hashable] = [*range(node[0].rank - 1)]
+    left = [*rows[:-1], "k", *rows[-1:]] if node.integer("transA") else [*rows, "k"]
+    y = contract([node[0], node[1]], [left, "nk" if node.integer("transB") else "kn"], [*rows, "n"])
     if bias is None or beta == 0:
         return y if alpha == 1 else elementwise(lambda p: _scaled(p, alpha), y)
     return elementwise(lambda p, c: _scaled(p, alpha) + _scaled(c, beta), y, bias)
