@@ -8,13 +8,12 @@ __all__ = ['DIVISIONS', 'GuardElements']
 # %% ../../nbs/flow/57_element_guards.ipynb #ff1313a8
 from dataclasses import dataclass
 
-from xdsl.dialects.arith import CMPI_COMPARISON_OPERATIONS
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, i64
+from xdsl.dialects.builtin import IndexType, IntegerType, ModuleOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from .ranges import Ranges, full_range
 from .regions import cursors
-from .size_guards import Guards
+from .size_guards import Guards, compared
 from ..ir.build import Builder, Size, known
 from ..ir.dialects.structured import GenericOp, IndexOp, StructuredOp
 from ..ir.passes import Pass, all_ops, replace
@@ -37,10 +36,9 @@ def _loop_limit(host: Guards, index: SSAValue) -> Size | None:
 
 def _is_checked(op: Operation, index: SSAValue, size: Size) -> bool:
     "Whether a guard of `index < size` comes before `op` in its block."
-    below = IntegerAttr(CMPI_COMPARISON_OPERATIONS.index("ult"), i64)
-    for test in (use.operation for use in index.uses if use.index == 0):
-        if test.name == "arith.cmpi" and test.properties["predicate"] == below and known(test.operands[1]) == size:
-            for check in (use.operation for use in test.results[0].uses):
+    for condition in (result for use in index.uses for result in use.operation.results):
+        if list(map(known, compared(condition, "ult"))) == [known(index), size]:
+            for check in (use.operation for use in condition.uses):
                 if "pyre.guard" in check.attributes and check.parent is op.parent and check.is_before_in_block(op):
                     return True
     return False

@@ -53,8 +53,8 @@ def summary(ops: list[Operation]) -> str:
     if not candidates:
         return "copy"
     kind, extents, root = max(reversed(candidates), key=cost)
-    sizes = "x".join("D" if n is None else str(n) for n in extents)
-    return "_".join(filter(None, [kind, sizes, *(str(element_type(type)) for type in root.result_types[:1])]))
+    loops = "x".join("D" if n is None else str(n) for n in extents)
+    return "_".join(filter(None, [kind, loops, *(str(element_type(type)) for type in root.result_types[:1])]))
 
 # %% ../../nbs/flow/68_executables.ipynb #41d1b8c5
 def _executable(name: str, op: WorkgroupsOp) -> tuple[ExecutableOp, SymbolRefAttr]:

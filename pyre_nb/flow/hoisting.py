@@ -20,9 +20,9 @@ from ..ir.dialects.util import InitializerOp
 from ..ir.passes import Pass, all_ops, ops_named
 
 # %% ../../nbs/flow/60_hoisting.ipynb #6053b887
-def can_precompute(op: Operation) -> bool:
-    "Whether `op` is a function of its inputs alone, with results of static shape."
-    dialects = ("arith.", "math.", "linalg.", "tensor.", "flow.tensor.reshape", "flow.tensor.bitcast")
+def can_precompute(op: Operation, *also: str) -> bool:
+    "Whether `op` is a function of its inputs alone, with results of static shape. It may hold ops of `also`."
+    dialects = ("arith.", "math.", "linalg.", "tensor.", "flow.tensor.reshape", "flow.tensor.bitcast", *also)
     static = all(size >= 0 for result in op.results for size in shape_of(result))
     inner = all_ops(op) if op.regions else []
     return bool(op.results) and static and all(each.name.startswith(dialects) for each in (op, *inner))
@@ -107,8 +107,8 @@ def _copy_expression(
 
 def discard(op: Operation) -> None:
     "Erase `op`, and let go of its data at once. The op itself is part of a cycle, and waits for the garbage collector."
-    op.detach()
-    op.erase()
+    assert op.parent is not None
+    op.parent.erase_op(op)
     op.properties.clear()
 
 
@@ -127,7 +127,9 @@ def _hoist(b: Builder, found: dict[Operation | Block, Expression], symbols: Symb
     for value, copy in hoisted.items():
         variable = symbols.add_global("__hoisted", value.type)
         assert isinstance(copy, OpResult)
-        Builder.after(copy.op).create("util.global.store", [copy], **{"global": SymbolRefAttr(variable.sym_name)})
+        Builder.after(copy.op).create(
+            "util.global.store", [copy], (), (), **{"global": SymbolRefAttr(variable.sym_name)}
+        )
         value.replace_all_uses_with(load_global(Builder.before(value.op), variable))
     for op in reversed(ops):
         if op in dead:

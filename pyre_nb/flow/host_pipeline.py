@@ -10,13 +10,13 @@ from .arena import PlanArena
 from .branches import ThreadTensors
 from .buffers import AssignBuffers
 from .element_guards import GuardElements
-from .evaluation import JitGlobals
+from .evaluation import EvaluateGuardedOps, JitGlobals
 from .executables import DeduplicateExecutables, OutlineDispatchRegions
 from .globals import FoldGlobals, OutlineLargeConstants
 from .hoisting import HoistIntoGlobals
 from .inlining import Inline
 from .legalize import ConvertUtilFunctions, ExpandShorthands, StripAssertions, VerifyInputLegality
-from .loops import LowerAffine
+from .loops import LowerAffine, ParallelLoopsToFor
 from .size_guards import GuardSizes
 from .streams import FormStreams, HoistUnstreamableOps, InsertConstantClones
 from .tensor_ops import ConvertLinalgTensorOps, ConvertTensorOps, DispatchLeftovers, PromoteTensorLoads
@@ -33,12 +33,13 @@ def input_conversion(options: Options) -> list[Pass]:
         VerifyInputLegality(),
         ConvertUtilFunctions(),
         LowerAffine(),
+        ParallelLoopsToFor(),
         ExpandShorthands(),
         *([StripAssertions()] if options.strip_assertions else []),
         Inline(),
         FoldGlobals(),
-        GuardSizes(),
         ConvertElementwiseToLinalg(),
+        GuardSizes(),
         GuardElements(),
         Canonicalize(),
         CSE(),
@@ -47,9 +48,12 @@ def input_conversion(options: Options) -> list[Pass]:
 # %% ../../nbs/flow/79_host_pipeline.ipynb #230c078c
 def constant_folding(options: Options) -> list[Pass]:
     "Compute ahead of time what depends only on constants."
+    hoists, evaluates = options.const_expr_hoisting, options.const_eval
+    threshold = options.const_expr_max_size_increase_threshold
     return [
-        *([HoistIntoGlobals(options.const_expr_max_size_increase_threshold)] if options.const_expr_hoisting else []),
-        *([JitGlobals()] if options.const_eval else []),
+        *([HoistIntoGlobals(threshold)] if hoists else []),
+        *([JitGlobals()] if evaluates else []),
+        *([EvaluateGuardedOps(threshold)] if hoists and evaluates else []),
     ]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #e9832b02
@@ -84,7 +88,7 @@ def stream(options: Options) -> list[Pass]:
 # %% ../../nbs/flow/79_host_pipeline.ipynb #f03513ac
 PASSES: tuple[type[Pass], ...] = (
     *(VerifyInputLegality, ConvertUtilFunctions, LowerAffine, ExpandShorthands, StripAssertions, Inline),
-    *(FoldGlobals, GuardSizes, GuardElements, HoistIntoGlobals, JitGlobals),
+    *(ParallelLoopsToFor, FoldGlobals, GuardSizes, GuardElements, HoistIntoGlobals, JitGlobals, EvaluateGuardedOps),
     *(DispatchLeftovers, CloneProducersIntoDispatchRegions, ConvertDispatchRegionsToWorkgroups),
     *(ConvertLinalgTensorOps, ConvertTensorOps, PromoteTensorLoads),
     *(OutlineDispatchRegions, DeduplicateExecutables, OutlineLargeConstants),

@@ -100,6 +100,12 @@ def _uninitialized(b: Builder, op: Operation, dims: list[SSAValue]) -> SSAValue:
     return cast(b, empty(b, merge(shape_of(result), dims), element_type(result.type)), result.type)
 
 
+def _allocated(b: Builder, op: Operation) -> SSAValue:
+    "`bufferization.alloc_tensor` takes sizes, or else a tensor to copy."
+    copied = [value for value in op.operands if is_tensor(value)]
+    return copied[0] if copied else _uninitialized(b, op, list(op.operands))
+
+
 def _select(b: Builder, op: Operation) -> SSAValue:
     condition, *choices = op.operands
     arms = [Region(Block()) for _ in choices]
@@ -150,6 +156,7 @@ _EXPANSIONS: dict[str, Callable[[Builder, Operation], SSAValue]] = {
     "flow.tensor.constant": lambda b, op: _constant(b, op, op.results[0].type),
     "flow.tensor.empty": lambda b, op: _uninitialized(b, op, list(op.operands)),
     "flow.tensor.alloca": lambda b, op: _uninitialized(b, op, list(op.operands)),
+    "bufferization.alloc_tensor": _allocated,
     "flow.tensor.clone": lambda b, op: op.operands[0],
     "flow.tensor.splat": _splat,
     "flow.tensor.slice": _slice,

@@ -51,6 +51,35 @@ _RULES: dict[str, Callable[[Range, Range], Range | None]] = {
     "arith.divui": _quotient,
 }
 
+# %% ../../nbs/flow/55_ranges.ipynb #33f450f0
+_KEEP_VALUES = {
+    *("arith.extsi", "arith.trunci", "arith.index_cast"),
+    *("tensor.extract", "tensor.extract_slice", "tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"),
+}
+
+
+def _of_result(ranges: Callable[[SSAValue], Range], op: Operation, index: int) -> Range | None:
+    if rule := _RULES.get(op.name):
+        return rule(ranges(op.operands[0]), ranges(op.operands[1]))
+    if isinstance(op, IndexOp) and isinstance(loops := op.parent_op(), StructuredOp):
+        return 0, (loops.static_extents()[op.loop] or MAX_ELEMENTS) - 1
+    if isinstance(op, StructuredOp) and not op.reduction_loops and selected_loops(op.output_maps[index]) is not None:
+        return ranges(op.yielded[index])
+    match op.name:
+        case "tensor.dim" | "memref.dim":
+            return 0, MAX_ELEMENTS
+        case "arith.constant" if isinstance(table := op.properties["value"], DenseAttr) and table.stored.size:
+            return int(table.stored.min()), int(table.stored.max())
+        case "arith.select":
+            x, y = ranges(op.operands[1]), ranges(op.operands[2])
+            return min(x[0], y[0]), max(x[1], y[1])
+        case "arith.extui" | "arith.index_castui":
+            x = ranges(op.operands[0])
+            return x if x[0] >= 0 else (0, (1 << bit_width(op.operands[0].type)) - 1)
+        case name if name in _KEEP_VALUES:
+            return ranges(op.operands[0])
+    return None
+
 # %% ../../nbs/flow/55_ranges.ipynb #7c74adbe
 class Ranges:
     "`Ranges()(value)` is an interval that holds an integer, or every element of a tensor of integers."
@@ -71,7 +100,7 @@ class Ranges:
         if isinstance(number := constant_of(value), int):
             return number, number
         if isinstance(value, OpResult):
-            return self._of_result(value.op, value.index, depth)
+            return _of_result(lambda operand: self(operand, depth), value.op, value.index)
         assert isinstance(value, BlockArgument)
         parent = value.block.parent_op()
         if isinstance(parent, StructuredOp) and value.index < len(parent.inputs):
@@ -87,35 +116,3 @@ class Ranges:
         ):
             return self(parent.operands[0], depth)[0], self(parent.operands[1], depth)[1] - 1
         return None
-
-    def _of_result(self, op: Operation, index: int, depth: int) -> Range | None:
-        if rule := _RULES.get(op.name):
-            return rule(self(op.operands[0], depth), self(op.operands[1], depth))
-        if isinstance(op, IndexOp) and isinstance(loops := op.parent_op(), StructuredOp):
-            return 0, (loops.static_extents()[op.loop] or MAX_ELEMENTS) - 1
-        if (
-            isinstance(op, StructuredOp)
-            and not op.reduction_loops
-            and selected_loops(op.output_maps[index]) is not None
-        ):
-            return self(op.yielded[index], depth)
-        match op.name:
-            case "tensor.dim" | "memref.dim":
-                return 0, MAX_ELEMENTS
-            case "arith.constant" if isinstance(table := op.properties["value"], DenseAttr) and table.stored.size:
-                return int(table.stored.min()), int(table.stored.max())
-            case "arith.select":
-                x, y = self(op.operands[1], depth), self(op.operands[2], depth)
-                return min(x[0], y[0]), max(x[1], y[1])
-            case "arith.extui" | "arith.index_castui":
-                x = self(op.operands[0], depth)
-                return x if x[0] >= 0 else (0, (1 << bit_width(op.operands[0].type)) - 1)
-            case name if name in _KEEP_VALUES:
-                return self(op.operands[0], depth)
-        return None
-
-
-_KEEP_VALUES = {
-    *("arith.extsi", "arith.trunci", "arith.index_cast"),
-    *("tensor.extract", "tensor.extract_slice", "tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"),
-}

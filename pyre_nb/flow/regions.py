@@ -98,11 +98,11 @@ def _delay_users(ops: Sequence[Operation], region: Operation) -> None:
     members, late = set(ops), {result for op in ops for result in op.results}
     b, op = Builder.after(region), ops[0].next_op
     while op is not None and op is not region:
-        op, current = op.next_op, op
-        if current not in members and not late.isdisjoint(captures([current]) if current.regions else current.operands):
-            late.update(current.results)
-            current.detach()
-            b.insert(current)
+        following = op.next_op
+        if op not in members and not late.isdisjoint(captures([op]) if op.regions else op.operands):
+            late.update(op.results)
+            b.insert(b.block.detach_op(op))
+        op = following
 
 
 def escaping(ops: Sequence[Operation]) -> list[SSAValue]:
@@ -116,8 +116,8 @@ def move_into(block: Block, ops: Sequence[Operation], results: Sequence[SSAValue
     for old, new in zip(results, outer.results, strict=True):
         new.name_hint = old.name_hint
     for op in ops:
-        op.detach()
-        block.add_op(op)
+        assert op.parent is not None
+        block.add_op(op.parent.detach_op(op))
     inside = set(all_ops(block))
     for old, new in zip(results, outer.results, strict=True):
         old.replace_uses_with_if(new, lambda use: use.operation not in inside)

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType
 from xdsl.ir import Operation, SSAValue
 
 from .regions import cursors, dynamic_sizes, host_blocks, is_tensor, wrap_in_dispatch
-from ..ir.build import Builder, Size, constant_of, element_type
+from ..ir.build import Builder, Operands, Size, constant_of, element_type
 from ..ir.dialects.structured import shape_of
 from ..ir.passes import Pass, replace
 from ..ir.tensors import Slice, empty, fill, shape, split
@@ -107,6 +107,7 @@ class ConvertLinalgTensorOps(Pass):
 def _convert_slice(b: Builder, op: Operation) -> None:
     part, source = Slice.of(op), op.operands[0]
     starts = [b.index(offset) for offset in part.offsets]
+    operands: Operands
     if op.name == "tensor.extract_slice":
         static, dynamic = split(part.sizes)
         operands = [source, dynamic_sizes(b, source), starts, [b.index(size) for size in part.sizes], dynamic]
@@ -137,7 +138,7 @@ class ConvertTensorOps(Pass):
                     replace(op, [b.value("flow.tensor.splat", [op.operands], op.results[0].type)])
                 case "tensor.insert":
                     value, target, *indices = op.operands
-                    operands = [value, target, dynamic_sizes(b, target), indices]
+                    operands: Operands = [value, target, dynamic_sizes(b, target), indices]
                     replace(op, [b.value("flow.tensor.store", operands, target.type)])
 
 # %% ../../nbs/flow/64_tensor_ops.ipynb #a430b3b0

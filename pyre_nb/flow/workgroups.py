@@ -69,15 +69,15 @@ def _needed_results(b: Builder, region: RegionOp, terminator: Operation) -> dict
     return needed
 
 # %% ../../nbs/flow/66_workgroups.ipynb #b8fb037e
-def _updated_argument(value: SSAValue, block: Block) -> SSAValue | None:
-    "The outside tensor of which `value` is a partial update, if `block` has no other use for it."
+def _updated_argument(value: SSAValue, block: Block, alone: bool) -> SSAValue | None:
+    "The outside tensor of which `value` is a partial update; `alone` says that it is the only result."
     partial = False
     while value.owner.parent is block:
         partial |= producer(value, "tensor.insert_slice", "tensor.insert") is not None
         if (earlier := destination(value)) is None:
             return None
         value = earlier
-    return value if partial and sum(op.operands.count(value) for op in all_ops(block)) == 1 else None
+    return value if partial and (alone or sum(op.operands.count(value) for op in all_ops(block)) == 1) else None
 
 # %% ../../nbs/flow/66_workgroups.ipynb #2e600c0e
 def _fill_kernel(
@@ -108,7 +108,7 @@ def _isolate(b: Builder, region: RegionOp) -> None:
         erase_dead(region)
     body.erase_op(terminator)
     if needed or any(op.name == "cf.assert" for op in all_ops(body)):
-        tied, used = [_updated_argument(value, body) for value in needed], captures(body.ops)
+        tied, used = [_updated_argument(value, body, len(needed) == 1) for value in needed], captures(body.ops)
         sizes = {value: dynamic_sizes(b, value) for value in sorted(filter(is_tensor, used), key=tied.__contains__)}
         argument_dims = [size for dims in sizes.values() for size in dims]
         dims = [size for result in needed.values() for size in region.result_dims(result.index)]

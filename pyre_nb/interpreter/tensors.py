@@ -7,6 +7,7 @@ __all__ = ['MEANINGS', 'result_shape', 'extract', 'insert', 'sliced', 'assign', 
 
 # %% ../../nbs/interpreter/13_tensors.ipynb #6de5b0a0
 from collections.abc import Iterable, Sequence
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -14,6 +15,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from ..errors import ExecutionError
+from .control import iterations
 from .frames import Frame, Meanings
 from .iteration import tabulate
 from pyre_nb.interpreter.values import (
@@ -29,6 +31,7 @@ from pyre_nb.interpreter.values import (
     require_shape,
     setting,
 )
+from ..ir.dialects.scf_forall import ForallOp
 from ..ir.dialects.structured import shape_of
 from ..ir.tensors import Slice, reassociation
 
@@ -107,6 +110,26 @@ def _insert_slice(frame: Frame, op: Operation, source: Array, dest: Array, *dyna
     result = np.array(dest)
     assign(sliced(op, result, dynamic, op.operands[0]), source)
     return result
+
+# %% ../../nbs/interpreter/13_tensors.ipynb #5e1ab718
+@MEANINGS.of("scf.forall")
+def _forall(frame: Frame, op: Operation, *operands: Array) -> list[Array]:
+    assert isinstance(op, ForallOp)
+    bounds = [[n if isinstance(n, int) else int(frame[n]) for n in each] for each in op.bounds]
+    outputs = [np.array(frame[output]) for output in op.outputs]
+    for position in product(*(iterations(*loop) for loop in zip(*bounds, strict=True))):
+        frame.run(op.body, [*map(index, position), *outputs])
+    return outputs
+
+
+@MEANINGS.of("scf.forall.in_parallel")
+def _in_parallel(frame: Frame, op: Operation) -> None:
+    frame.run(op.regions[0])
+
+
+@MEANINGS.of("tensor.parallel_insert_slice")
+def _parallel_insert_slice(frame: Frame, op: Operation, source: Array, dest: Array, *dynamic: Array) -> None:
+    assign(sliced(op, dest, dynamic, op.operands[0]), source)
 
 # %% ../../nbs/interpreter/13_tensors.ipynb #7a27e895
 def reshaped(op: Operation, source: Array, shape: Sequence[int]) -> Array:

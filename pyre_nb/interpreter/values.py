@@ -12,7 +12,14 @@ from types import EllipsisType
 from typing import TypeAlias, TypeVar
 
 import numpy as np
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IntegerAttr,
+)
 from xdsl.ir import Attribute, Operation
 
 from ..errors import ExecutionError
@@ -107,7 +114,7 @@ def setting(op: Operation, name: str, cls: type[AttributeT]) -> AttributeT:
 def numbers(op: Operation, name: str) -> list[int]:
     "The integers in the setting `name`, however it spells them."
     found = setting(op, name, Attribute)
-    if isinstance(found, DenseArrayBase):
+    if isinstance(found, DenseArrayBase | DenseIntOrFPElementsAttr):
         return [int(number) for number in found.get_values()]
     if isinstance(found, ArrayAttr):
         return [entry.value.data for entry in found.data]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['dialect', 'context', 'op_class']
 
-# %% ../../nbs/ir/03_context.ipynb #6f67725f
+# %% ../../nbs/ir/03_context.ipynb #96a2030e
 import pkgutil
 from functools import cache, partial
 from importlib import import_module
@@ -15,7 +15,7 @@ from xdsl.ir import Dialect, Operation
 
 from . import dialects
 
-# %% ../../nbs/ir/03_context.ipynb #cf5f96f1
+# %% ../../nbs/ir/03_context.ipynb #4675c99e
 _FROM_XDSL = (
     "builtin",
     "func",
@@ -30,7 +30,12 @@ _FROM_XDSL = (
     "ub",
     "bufferization",
 )
-_MODULE_DIALECTS = {"structured": ("linalg",), "codegen": ("iree_codegen", "iree_cpu")}
+_MODULE_DIALECTS = {
+    "aievec_aie1": ("aievec_aie1",),
+    "structured": ("linalg",),
+    "scf_forall": ("scf", "tensor"),
+    "codegen": ("iree_codegen", "iree_cpu"),
+}
 
 
 @cache
@@ -43,7 +48,7 @@ def _modules() -> dict[str, list[str]]:
             modules.setdefault(name, []).append(f"{dialects.__name__}.{module.name}")
     return modules
 
-# %% ../../nbs/ir/03_context.ipynb #7438faae
+# %% ../../nbs/ir/03_context.ipynb #6481c64f
 @cache
 def dialect(name: str) -> Dialect:
     "xDSL's dialect of this name, if we use it, with our ops and attributes laid over it."
@@ -59,7 +64,7 @@ def dialect(name: str) -> Dialect:
         attributes |= {attribute.name: attribute for attribute in ours if attribute.name.startswith(f"{name}.")}
     return Dialect(name, list(ops.values()), list(attributes.values()))
 
-# %% ../../nbs/ir/03_context.ipynb #58e5e164
+# %% ../../nbs/ir/03_context.ipynb #0b4017ae
 @cache
 def context() -> Context:
     "The one context that every parse and every pass uses."

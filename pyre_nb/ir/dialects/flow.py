@@ -169,11 +169,12 @@ def parse_signature(parser: Parser, cls: type[CallLikeOp], regions: int, **prope
         return type
 
     def result() -> Attribute:
-        start, value = parser.pos, parser.parse_optional_operand()
-        if value is not None and value not in arguments:
+        start, name = parser.pos, parser.parse_optional_unresolved_operand()
+        numbers = {(each.operand_name, each.index): i for i, each in enumerate(names)}
+        ties.append(tie := numbers.get((name.operand_name, name.index)) if name else None)
+        if name is not None and tie is None:
             parser.raise_error("a result can only be tied to an argument", start)
-        ties.append(None if value is None else max(i for i, other in enumerate(arguments) if other is value))
-        type = parser.parse_type() if value is None or parser.parse_optional_keyword("as") else value.type
+        type = parser.parse_type() if tie is None or parser.parse_optional_keyword("as") else arguments[tie].type
         dims.extend(parse_dims(parser, type))
         return type
 
