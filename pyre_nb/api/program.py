@@ -9,13 +9,14 @@ __all__ = ['Program', 'profile_of', 'compile']
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import NoReturn
 
 from xdsl.dialects.builtin import ModuleOp
 
 from .dispatches import Dispatch, Profile, Timing, dispatches_of
 from .sources import Flags, Source, parse, rereader
 from .stepping import blaming, lower_to
-from ..errors import ArgumentError, CompileError, ExecutionError
+from ..errors import ArgumentError, CompileError, ExecutionError, PyreError
 from ..interpreter.program import choose
 from ..llvmcpu.serialize import assembly_of, serialize
 from ..llvmcpu.translate import to_llvm_ir
@@ -53,6 +54,9 @@ class Program:
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.functions)
+
+    def __reduce__(self) -> NoReturn:
+        raise PyreError("a Program holds loaded code, and cannot be pickled or copied; compile its source again")
 
     def __repr__(self) -> str:
         if isinstance(self._functions, str):
@@ -96,7 +100,7 @@ def profile_of(program: Program, function: Function, /, *arguments: object, **na
     return Profile(rows)
 
 # %% ../../nbs/api/40_program.ipynb #7e7cbf9b
-def compile(source: Source, /, *flags: Flags, **keywords: object) -> Program:
+def compile(source: Source, *flags: Flags, **keywords: object) -> Program:
     "Compile MLIR text, a path, an xDSL module or an `onnx.ModelProto`. Flags are strings, `Options` or keywords."
     options = Options(*flags, **keywords)
     module = parse(source, options)

@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..errors import OptionError, ParseError
 from ..ir import parser
+from ..ir.dialects import builtin
 from ..ir.verifier import verify
 from ..options.flags import Options
 
@@ -50,7 +51,7 @@ def _from_onnx(model: "Path | ModelProto", options: Options) -> ModuleOp:
     return import_onnx(model, options.input_shapes)
 
 # %% ../../nbs/api/10_sources.ipynb #50ecb605
-def parse(source: Source, /, *flags: Flags, **keywords: object) -> ModuleOp:
+def parse(source: Source, *flags: Flags, **keywords: object) -> ModuleOp:
     "`source` as a new, verified module. It is MLIR text, a path, an xDSL module or an `onnx.ModelProto`."
     options, path = Options(*flags, **keywords), path_of(source)
     if _is_onnx(source, options):
@@ -59,9 +60,11 @@ def parse(source: Source, /, *flags: Flags, **keywords: object) -> ModuleOp:
         raise OptionError("--pyre-input-shape pins the inputs of an ONNX model; in MLIR, write the sizes in the types")
     if path:
         return parser.parse_file(path)
-    if isinstance(source, ModuleOp):
+    if isinstance(source, builtin.ModuleOp):
         verify(source)
         return source.clone()
+    if isinstance(source, ModuleOp):
+        return parser.parse(str(source), "<module>")
     if not isinstance(source, str):
         raise ParseError(
             f"a source is MLIR text, a path, an xDSL module or an onnx.ModelProto, not {type(source).__name__}"

@@ -78,7 +78,6 @@ def _step_done(after_pass: AfterPass | None, verify_each: bool, step: Pass, modu
 def opt(
     source: Source,
     pipeline: str | Pass | Sequence[str | Pass] = (),
-    /,
     *,
     verify_each: bool = False,
     after_pass: AfterPass | None = None,
@@ -92,9 +91,12 @@ def opt(
     return module
 
 # %% ../../nbs/api/20_stepping.ipynb #7ad03823
-def interpret(source: Source, /, *flags: Flags, **keywords: object) -> interpreter.Interpreted:
+def interpret(source: Source, *flags: Flags, **keywords: object) -> interpreter.Interpreted:
     "`source` as a callable that NumPy evaluates op by op: slow, and the definition of the right answer."
-    return interpreter.interpret(parse(source, *flags, **keywords))
+    module = parse(source, *flags, **keywords)
+    if any(op.name == "llvm.func" for op in module.ops):
+        raise CompileError("the interpreter does not run the LLVM dialect; give it an earlier phase, or use compile")
+    return interpreter.interpret(module)
 
 # %% ../../nbs/api/20_stepping.ipynb #4039d268
 @contextmanager

@@ -1,6 +1,7 @@
 """The public names, used as a program outside the project would use them."""
 
 import io
+import pickle
 import runpy
 import subprocess
 import sys
@@ -10,6 +11,9 @@ import numpy as np
 import onnx
 import pytest
 import tqdm
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.parser import Parser
 
 import pyre_nb as pyre
 from pyre_nb.api import sources, stepping
@@ -85,6 +89,18 @@ def test_a_module_is_never_changed_and_later_edits_do_not_reach_the_program(laye
     assert str(program.ir("flow")) == str(layer.ir("flow"))
 
 
+def test_a_module_made_by_xdsl_alone():
+    context = Context()
+    for name, dialect in get_all_dialects().items():
+        context.register_dialect(name, dialect)
+    text = """func.func @main(%a: tensor<1x2xf32>) -> tensor<1x2xf32> {
+      %b = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+      %y = linalg.matmul ins(%a, %b : tensor<1x2xf32>, tensor<2x2xf32>) outs(%a : tensor<1x2xf32>) -> tensor<1x2xf32>
+      func.return %y : tensor<1x2xf32>
+    }"""
+    assert pyre.compile(Parser(context, text).parse_module())([[1, 1]]).tolist() == [[5, 7]]
+
+
 @pytest.mark.parametrize("rows", [0, 1, 1000])
 def test_one_compile_serves_every_size(layer, rows):
     computes_layer(layer, rows)
@@ -119,6 +135,8 @@ def test_functions_and_inputs_by_name(several):
         (lambda program: program["twice"](np.float32([1, 2, 3])), r"twice\(x: 3xi32\)"),
         (lambda program: program["twice"](z=np.int32([1, 2, 3])), "no argument named 'z'"),
         (lambda program: program["both"](np.int32([1, 2, 3]), np.int32([1, 0, 1])), "zero"),
+        (lambda program: pyre.interpret(program.ir("llvm")), "earlier phase"),
+        (pickle.dumps, "cannot be pickled"),
         (lambda program: program.ir("flwo"), "did you mean 'flow'"),
     ],
 )

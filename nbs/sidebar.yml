@@ -1,0 +1,254 @@
+website:
+  sidebar:
+    contents:
+    - index.ipynb
+    - section: reference
+      contents:
+      - reference/10_python.ipynb
+      - reference/20_command.ipynb
+      - reference/30_flags.ipynb
+      - reference/40_passes.ipynb
+      - reference/50_limits.ipynb
+      - reference/60_differences.ipynb
+      - reference/70_developing.ipynb
+    - errors.ipynb
+    - signature.ipynb
+    - section: ir
+      contents:
+      - ir/00_overview.ipynb
+      - ir/01_dense.ipynb
+      - ir/02_locations.ipynb
+      - ir/03_context.ipynb
+      - ir/04_lexer.ipynb
+      - ir/05_literals.ipynb
+      - ir/06_attribute_parser.ipynb
+      - ir/07_verifier.ipynb
+      - ir/08_printer.ipynb
+      - ir/09_parser.ipynb
+      - ir/10_forms.ipynb
+      - ir/20_maps.ipynb
+      - ir/21_build.ipynb
+      - ir/22_tensors.ipynb
+      - ir/23_passes.ipynb
+      - ir/24_bodies.ipynb
+      - ir/25_effects.ipynb
+      - ir/26_fold_scalars.ipynb
+      - ir/27_fold_shapes.ipynb
+      - ir/28_canonicalize.ipynb
+      - section: dialects
+        contents:
+        - ir/dialects/00_overview.ipynb
+        - ir/dialects/01_builtin.ipynb
+        - ir/dialects/02_util.ipynb
+        - ir/dialects/03_arith.ipynb
+        - ir/dialects/04_math.ipynb
+        - ir/dialects/05_check.ipynb
+        - ir/dialects/06_tensor.ipynb
+        - ir/dialects/07_memref.ipynb
+        - ir/dialects/08_scf.ipynb
+        - ir/dialects/09_cf.ipynb
+        - ir/dialects/10_affine.ipynb
+        - ir/dialects/11_vector.ipynb
+        - ir/dialects/12_vector_reduce.ipynb
+        - ir/dialects/13_vector_memory.ipynb
+        - ir/dialects/14_codegen.ipynb
+        - ir/dialects/20_structured.ipynb
+        - ir/dialects/21_linalg_table.ipynb
+        - ir/dialects/22_linalg_named.ipynb
+        - ir/dialects/23_linalg_axes.ipynb
+        - ir/dialects/24_linalg_packing.ipynb
+        - ir/dialects/25_linalg.ipynb
+        - ir/dialects/30_flow_tensor.ipynb
+        - ir/dialects/31_flow.ipynb
+        - ir/dialects/32_stream.ipynb
+        - ir/dialects/33_scf_forall.ipynb
+        - ir/dialects/40_llvm.ipynb
+        - ir/dialects/50_aievec_cores.ipynb
+        - ir/dialects/51_aievec_form.ipynb
+        - ir/dialects/52_aievec.ipynb
+        - ir/dialects/53_aievec_aie1.ipynb
+    - section: options
+      contents:
+      - options/00_overview.ipynb
+      - options/05_spelling.ipynb
+      - options/10_processors.ipynb
+      - options/11_targets.ipynb
+      - options/12_target_attribute.ipynb
+      - options/20_flag.ipynb
+      - options/21_flags.ipynb
+      - options/22_manual.ipynb
+      - options/30_register_tile.ipynb
+    - section: interpreter
+      contents:
+      - interpreter/00_overview.ipynb
+      - interpreter/01_values.ipynb
+      - interpreter/02_frames.ipynb
+      - interpreter/10_arithmetic.ipynb
+      - interpreter/11_control.ipynb
+      - interpreter/12_iteration.ipynb
+      - interpreter/13_tensors.ipynb
+      - interpreter/14_structured.ipynb
+      - interpreter/15_packing.ipynb
+      - interpreter/16_buffers.ipynb
+      - interpreter/17_affine.ipynb
+      - interpreter/18_vectors.ipynb
+      - interpreter/19_host.ipynb
+      - interpreter/20_checks.ipynb
+      - interpreter/30_machine.ipynb
+      - interpreter/31_program.ipynb
+    - section: input
+      contents:
+      - input/00_overview.ipynb
+      - section: builder
+        contents:
+        - input/builder/01_sizes.ipynb
+        - input/builder/02_graph.ipynb
+        - input/builder/03_scalars.ipynb
+        - input/builder/04_loops.ipynb
+        - input/builder/05_layout.ipynb
+        - input/builder/06_indexing.ipynb
+        - input/builder/07_reductions.ipynb
+        - input/builder/08_contractions.ipynb
+        - input/builder/09_resampling.ipynb
+      - section: onnx
+        contents:
+        - input/onnx/01_files.ipynb
+        - input/onnx/02_nodes.ipynb
+        - input/onnx/03_arithmetic.ipynb
+        - input/onnx/04_shapes.ipynb
+        - input/onnx/05_layers.ipynb
+        - input/onnx/06_images.ipynb
+        - input/onnx/07_importer.ipynb
+    - section: flow
+      contents:
+      - flow/00_overview.ipynb
+      - flow/10_kinds.ipynb
+      - flow/11_nests.ipynb
+      - flow/12_to_generics.ipynb
+      - flow/13_tidy.ipynb
+      - flow/20_shapes.ipynb
+      - flow/21_reshapes.ipynb
+      - flow/22_regroup.ipynb
+      - flow/23_transposes.ipynb
+      - flow/24_channels_last.ipynb
+      - flow/30_elementwise_fusion.ipynb
+      - flow/31_weights.ipynb
+      - flow/32_loop_order.ipynb
+      - flow/33_winograd.ipynb
+      - flow/40_groups.ipynb
+      - flow/41_collapse.ipynb
+      - flow/42_data_tiling.ipynb
+      - flow/43_form_dispatches.ipynb
+      - flow/49_fusion_pipeline.ipynb
+      - flow/50_regions.ipynb
+      - flow/51_globals.ipynb
+      - flow/52_legalize.ipynb
+      - flow/53_inlining.ipynb
+      - flow/54_loops.ipynb
+      - flow/55_ranges.ipynb
+      - flow/56_size_guards.ipynb
+      - flow/57_element_guards.ipynb
+      - flow/60_hoisting.ipynb
+      - flow/61_evaluation.ipynb
+      - flow/64_tensor_ops.ipynb
+      - flow/66_workgroups.ipynb
+      - flow/68_executables.ipynb
+      - flow/70_streams.ipynb
+      - flow/72_branches.ipynb
+      - flow/73_ownership.ipynb
+      - flow/74_bindings.ipynb
+      - flow/75_buffers.ipynb
+      - flow/76_arena.ipynb
+      - flow/79_host_pipeline.ipynb
+    - section: codegen
+      contents:
+      - codegen/00_overview.ipynb
+      - codegen/01_samples.ipynb
+      - codegen/05_config.ipynb
+      - codegen/10_fold_layouts.ipynb
+      - codegen/15_destinations.ipynb
+      - codegen/20_loops.ipynb
+      - codegen/21_tiles.ipynb
+      - codegen/22_groups.ipynb
+      - codegen/23_tiling.ipynb
+      - codegen/24_access.ipynb
+      - codegen/25_split_reduction.ipynb
+      - codegen/26_peeling.ipynb
+      - codegen/30_vector_shapes.ipynb
+      - codegen/31_lanes.ipynb
+      - codegen/32_vectorize.ipynb
+      - codegen/33_scalar_loops.ipynb
+      - codegen/34_hoisting.ipynb
+      - codegen/40_in_place.ipynb
+      - codegen/41_buffers.ipynb
+      - codegen/42_bufferize.ipynb
+      - codegen/43_workgroups.ipynb
+    - section: llvmcpu
+      contents:
+      - llvmcpu/00_overview.ipynb
+      - llvmcpu/10_workload.ipynb
+      - llvmcpu/11_product_tiles.ipynb
+      - llvmcpu/12_other_tiles.ipynb
+      - llvmcpu/13_strategy.ipynb
+      - llvmcpu/14_lower_executable.ipynb
+      - llvmcpu/15_prefetch.ipynb
+      - llvmcpu/20_vector_builder.ipynb
+      - llvmcpu/21_transfer_lowering.ipynb
+      - llvmcpu/22_virtual_vector_lowering.ipynb
+      - llvmcpu/23_transpose_lowering.ipynb
+      - llvmcpu/24_shape_cast_lowering.ipynb
+      - llvmcpu/25_unroll_vectors.ipynb
+      - llvmcpu/26_scalarize_lanes.ipynb
+      - llvmcpu/30_polynomials.ipynb
+      - llvmcpu/31_exponentials.ipynb
+      - llvmcpu/32_logarithms.ipynb
+      - llvmcpu/33_trigonometry.ipynb
+      - llvmcpu/34_expand_math.ipynb
+      - llvmcpu/39_vector_pipeline.ipynb
+      - llvmcpu/40_binary.ipynb
+      - llvmcpu/41_machine.ipynb
+      - llvmcpu/45_translate.ipynb
+      - llvmcpu/50_llvm_builder.ipynb
+      - llvmcpu/51_linkage.ipynb
+      - llvmcpu/52_converter.ipynb
+      - llvmcpu/53_floats.ipynb
+      - llvmcpu/54_convert_arith.ipynb
+      - llvmcpu/55_convert_memory.ipynb
+      - llvmcpu/56_convert_vectors.ipynb
+      - llvmcpu/57_convert_control.ipynb
+      - llvmcpu/58_convert_host.ipynb
+      - llvmcpu/60_convert_to_llvm.ipynb
+      - llvmcpu/61_serialize.ipynb
+    - section: runtime
+      contents:
+      - runtime/00_overview.ipynb
+      - runtime/10_linking.ipynb
+      - runtime/11_native.ipynb
+      - runtime/20_allocator.ipynb
+      - runtime/30_threads.ipynb
+      - runtime/41_wrapper.ipynb
+      - runtime/42_function.ipynb
+      - runtime/50_loader.ipynb
+    - section: pipeline
+      contents:
+      - pipeline/00_overview.ipynb
+      - pipeline/10_phases.ipynb
+      - pipeline/20_registry.ipynb
+      - pipeline/30_parsing.ipynb
+    - section: api
+      contents:
+      - api/00_overview.ipynb
+      - api/10_sources.ipynb
+      - api/20_stepping.ipynb
+      - api/30_dispatches.ipynb
+      - api/40_program.ipynb
+    - section: cli
+      contents:
+      - cli/00_overview.ipynb
+      - cli/10_arguments.ipynb
+      - cli/20_files.ipynb
+      - cli/30_values.ipynb
+      - cli/40_compiling.ipynb
+      - cli/50_peak.ipynb
+      - cli/60_running.ipynb
+      - cli/70_main.ipynb
