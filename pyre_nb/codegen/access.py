@@ -33,7 +33,8 @@ def lane_reduction(op: StructuredOp) -> int | None:
     if len(independent_loops(op)) < len(op.parallel_loops):
         return None
     across = contiguous_loop(op, len(op.inputs))
-    readers = [i for i in range(len(op.inputs)) if across is None or across in loops_in(op.maps[i])]
+    summed = [i for i in range(len(op.inputs)) if not loops_in(op.maps[i]).isdisjoint(op.reduction_loops)]
+    readers = [i for i in summed if across is None or across in loops_in(op.maps[i])]
     along = [contiguous_loop(op, i) for i in readers]
     if across is not None and across in along:
         return None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr, VectorType, i1
-from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 
 from .vector_shapes import Subscript, subscripts
@@ -110,12 +110,20 @@ class Lanes:
     values: dict[SSAValue, SSAValue] = field(default_factory=dict)
 
     def __getitem__(self, value: SSAValue) -> SSAValue:
-        if value not in self.values:
-            if isinstance(value, BlockArgument) and value.block is self.op.body.block:
-                self.values[value] = self.operand(value.index)
-            elif isinstance(value, OpResult) and value.op.parent is self.op.body.block:
-                self.values.update(zip(value.op.results, self.compute(value.op), strict=True))
+        pending = [value] if self.is_missing(value) else []
+        while pending:  # a stack and not recursion, since a fused body can be a thousand ops deep
+            top = pending.pop()
+            if isinstance(top, BlockArgument):
+                self.values[top] = self.operand(top.index)
+            elif isinstance(top, OpResult) and (first := next(filter(self.is_missing, top.op.operands), None)):
+                pending += [top, first]
+            elif isinstance(top, OpResult):
+                self.values.update(zip(top.op.results, self.compute(top.op), strict=True))
         return self.values.get(value, value)
+
+    def is_missing(self, value: SSAValue) -> bool:
+        block = value.owner if isinstance(value.owner, Block) else value.owner.parent
+        return block is self.op.body.block and value not in self.values
 
     def operand(self, number: int) -> SSAValue:
         operand, at = self.op.operands[number], subscripts(self.op, number, self.box.sizes)

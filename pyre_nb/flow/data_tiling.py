@@ -40,7 +40,8 @@ def panel_width(op: GenericOp, product: Product, target: Target, constants: Cons
     rows = prod(FEW_ROWS + 1 if (size := extents[loop]) is None else size for loop in product.m)
     if n == 1 or 0 in extents or (rows <= FEW_ROWS and op.inputs[product.rhs] not in constants):
         return None
-    width = register_tile(target, max(1, bit_width(op.results[0].type) // 8), m, n)[1]
+    depth = prod(extents[loop] or 1 for loop in op.reduction_loops) if op.inputs[product.rhs] in constants else 1
+    width = register_tile(target, max(1, bit_width(op.results[0].type) // 8), m, n, depth=depth)[1]
     return None if stored[-1] == written[-1] and n is not None and n <= width else width
 
 # %% ../../nbs/flow/42_data_tiling.ipynb #b52d2705

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, IntegerAttr, MemRefType, TensorType, i64
@@ -45,6 +45,7 @@ class Slice:
     offsets: tuple[Size, ...]
     sizes: tuple[Size, ...]
     strides: tuple[Size, ...]
+    written: tuple[int, ...] | None = field(default=None, compare=False)  # the sizes as an op's attribute has them
 
     @staticmethod
     def at(offsets: Iterable[Size], sizes: Iterable[Size], strides: Iterable[Size] | None = None) -> Slice:
@@ -56,9 +57,10 @@ class Slice:
     def of(op: Operation) -> Slice:
         "The slice of a `tensor.extract_slice`, `tensor.insert_slice` or `memref.subview`."
         values = iter(op.operands[2 if op.name == "tensor.insert_slice" else 1 :])
-        return Slice(
-            *(tuple(merge(op.properties[f"static_{part}"], values)) for part in ("offsets", "sizes", "strides"))
-        )
+        offsets, sizes, strides = (op.properties[f"static_{part}"] for part in ("offsets", "sizes", "strides"))
+        assert isinstance(sizes, DenseArrayBase)
+        lists = [tuple(merge(static, values)) for static in (offsets, sizes, strides)]
+        return Slice(lists[0], lists[1], lists[2], tuple(sizes.get_values()))
 
     def create(self, b: Builder, name: str, operands: Sequence[SSAValue], result_type: Attribute) -> SSAValue:
         "The op `name`, one of those three, with this slice."
@@ -71,7 +73,7 @@ class Slice:
     def kept_dims(self, part: SSAValue) -> list[int]:
         "The dimensions that `part`, the sliced value, still has: a slice may drop dimensions of size 1."
         shape, kept = shape_of(part), list[int]()
-        for d, size in enumerate(self.sizes):
+        for d, size in enumerate(self.written or self.sizes):
             missing = len(shape) - len(kept)
             if missing and (size != 1 or shape[len(kept)] == 1 or missing == len(self.sizes) - d):
                 kept.append(d)

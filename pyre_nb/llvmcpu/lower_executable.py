@@ -26,6 +26,7 @@ from ..errors import CompileError
 from ..ir.dialects.codegen import TranslationInfoAttr
 from ..ir.locations import position_of
 from ..ir.passes import Pass, ops_of
+from .prefetch import PrefetchWeights
 from ..options.spelling import advice
 
 # %% ../../nbs/llvmcpu/14_lower_executable.ipynb #c1ad02a9
@@ -46,6 +47,7 @@ def tiling_pipeline(reorder: bool) -> list[KernelPass]:
         HoistTransfers(),
         Bufferize(),
         FormParallelLoops(),
+        PrefetchWeights(),
     ]
 
 # %% ../../nbs/llvmcpu/14_lower_executable.ipynb #58289917

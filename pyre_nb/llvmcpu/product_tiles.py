@@ -34,6 +34,12 @@ class Product:
     def depth(self) -> int:
         return self.work.trips(self.work.op.reduction_loops)
 
+    @property
+    def streams(self) -> bool:
+        "Whether the right side is packed already, and too large for the cache: it is then taken by panels."
+        size = self.depth * self.work.extents[self.n] * self.work.element_bytes
+        return self.width is not None and not self.packs and size > self.work.target.l2_bytes // 4
+
 
 def as_product(work: Workload) -> Product | None:
     "The roles of the loops of `work`, if it is a contraction with a loop `n`."
@@ -51,7 +57,7 @@ def as_product(work: Workload) -> Product | None:
 def block_depth(product: Product, columns: int) -> int:
     "How much of the reduction a block of the right side with this many columns may hold."
     work = product.work
-    room = work.target.l2_bytes * (4 if product.packs else 5) // 8 // (columns * work.element_bytes)
+    room = work.target.l2_bytes * (3 if product.streams else 4) // 8 // (columns * work.element_bytes)
     unknown = any(work.static[loop] is None for loop in work.op.reduction_loops)
     return max(1, room) if unknown else ceildiv(product.depth, ceildiv(product.depth, max(1, room)))
 
@@ -65,7 +71,8 @@ def cycles(product: Product, rows: int, columns: int, count: int) -> float:
     left_is_cached = rows * depth * work.element_bytes <= work.target.l2_bytes // 2
     left = rows * depth / lines * (0.25 if left_is_cached else 4)
     partial_sums = (ceildiv(depth, block_depth(product, columns)) - 1) * rows * columns / lines * 6
-    one = multiply + right + left + partial_sums + 200
+    short_runs = rows * 16 if columns < work.extents[product.n] and not product.streams else 0
+    one = multiply + right + left + partial_sums + short_runs + 200
     return (ceildiv(count, max(2, work.target.threads)) + 0.05) * one
 
 # %% ../../nbs/llvmcpu/11_product_tiles.ipynb #7f09d4e6
@@ -80,7 +87,7 @@ def shapes(product: Product, tile: tuple[int, int]) -> Iterator[tuple[float, dic
         count = prod(ceildiv(work.extents[loop], size) for loop, size in sizes.items())
         for wide in sorted({ceildiv(panels, pieces) for pieces in range(1, panels + 1)}):
             columns = wide * tile_columns
-            if wide == 1 or block_depth(product, columns) >= min(product.depth, 256):
+            if wide == 1 or (block_depth(product, columns) >= min(product.depth, 256) and not product.streams):
                 time = cycles(product, rows, columns, count * ceildiv(panels, wide))
                 yield time, sizes | {product.n: columns}, columns
 

@@ -28,17 +28,20 @@ def product_cycles(rows: int, vectors: int, m: int | None, n_vectors: int | None
             return [(tile, -(-typical // tile))]
         return [(tile, extent // tile)] + [(extent % tile, 1)] * (extent % tile > 0)
 
-    return sum(i * j * step_cycles(r, v) for r, i in pieces(m, rows, 64) for v, j in pieces(n_vectors, vectors, 8))
+    columns = pieces(n_vectors, vectors, 8)
+    total = sum(i * j * step_cycles(r, v) for r, i in pieces(m, rows, 64) for v, j in columns)
+    return total * (1.02 if len(columns) > 1 else 1)  # an odd panel is a second kernel, and unbalances the threads
 
 # %% ../../nbs/options/30_register_tile.ipynb #4cc58f45
 @cache
 def register_tile(
-    target: Target, element_bytes: int, m: int | None, n: int | None, columns: int | None = None
+    target: Target, element_bytes: int, m: int | None, n: int | None, columns: int | None = None, depth: int = 1
 ) -> tuple[int, int]:
     "Rows and columns of the tile for an `m` by `n` result; None is a dynamic size. `columns` fixes the width."
     lanes = max(1, target.vector_bytes // element_bytes)
     n_vectors = None if n is None else max(1, -(-n // lanes))
-    widths = [-(-columns // lanes)] if columns else range(1, min(4, n_vectors or 4) + 1)
+    widest = min(4, n_vectors or 4, max(2, target.l2_bytes // 3 // (depth * target.vector_bytes)))
+    widths = [-(-columns // lanes)] if columns else range(1, widest + 1)
     # Beside the accumulators, a step needs a register for each vector that it loads, and one for the broadcast.
     tiles = [
         (rows, v)

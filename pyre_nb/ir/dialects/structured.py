@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import StrEnum, auto
+from enum import auto
 from typing import Self
 
 from xdsl.dialects.builtin import (
@@ -41,6 +41,7 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
 from ..maps import linear, loop_of
 
