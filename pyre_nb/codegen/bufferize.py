@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import MemRefType, TensorType, VectorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.rewriter import Rewriter
 
 from .buffers import allocate, is_dense, subview
 from .config import KernelPass
@@ -228,5 +229,4 @@ class Bufferize(KernelPass):
                 without_tensors(op)
             op.operands = ()
         for op in state.finished:
-            op.detach()
-            op.erase()
+            Rewriter.erase_op(op)

@@ -60,7 +60,7 @@ def update_input(op: StructuredOp, order: dict[Operation, int]) -> None:
         if alike and done and isinstance(value.owner, StructuredOp) and not updated_by(value, others):
             arguments[i].replace_all_uses_with(old)
             op.body.block.erase_arg(arguments[i])
-            inputs, maps = (items[:i] + items[i + 1 :] for items in (tuple(op.inputs), op.maps))
+            inputs, maps = [*op.inputs[:i], *op.inputs[i + 1 :]], op.maps[:i] + op.maps[i + 1 :]
             new = GenericOp.of(inputs, [value], maps, op.iterators, op.detach_region(op.body))
             new.attributes.update(op.attributes)
             order[new] = order[op]
@@ -160,15 +160,15 @@ def sort_ops(block: Block) -> None:
     while unplaced:
         place(next(iter(unplaced)))
     for op in order:
-        op.detach()
-        block.add_op(op)
+        block.add_op(block.detach_op(op))
 
 # %% ../../nbs/codegen/15_destinations.ipynb #88a20698
 def tensor_in(b: Builder, buffer: SSAValue) -> SSAValue:
     "The tensor that stands for the present contents of `buffer`."
-    for use in buffer.uses:
-        if use.operation.name == "bufferization.to_tensor":
-            return use.operation.results[0]
+    users: list[Operation] = [use.operation for use in buffer.uses]
+    for user in users:
+        if user.name == "bufferization.to_tensor":
+            return user.results[0]
     type = TensorType(element_type(buffer.type), shape_of(buffer))
     return b.value("bufferization.to_tensor", [buffer], type, restrict=UnitAttr(), writable=UnitAttr())
 

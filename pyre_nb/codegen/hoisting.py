@@ -47,7 +47,7 @@ def carry_vector(loop: Operation, number: int) -> Operation | None:
     "Make `loop` carry a vector in place of its tensor `number`, if it can. Returns the new read before the loop."
     block = loop.regions[0].block
     tensor, end = block.args[1 + number], block.last_op
-    users = {use.operation.name: use.operation for use in tensor.uses}
+    users: dict[str, Operation] = {use.operation.name: use.operation for use in tensor.uses}
     if end is None or tensor.uses.get_length() != 2 or users.keys() != {READ, WRITE}:
         return None
     read, write = users[READ], users[WRITE]

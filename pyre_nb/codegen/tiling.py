@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import TensorType, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.rewriter import Rewriter
 
 from .config import KernelPass, Level, levels_named, levels_of, root_of, sizes_at
 from .groups import Group, independent_loops
@@ -73,8 +74,7 @@ def tile_group(group: Group, workgroups: bool = False) -> dict[StructuredOp, Str
     for old, new in zip(wanted, results, strict=True):
         old.replace_all_uses_with(new)
     for op in reversed(members):
-        op.detach()
-        op.erase()
+        Rewriter.erase_op(op)
     return copies
 
 # %% ../../nbs/codegen/23_tiling.ipynb #1da8e95e

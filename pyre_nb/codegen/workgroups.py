@@ -40,8 +40,7 @@ def to_parallel(outermost: Operation) -> None:
         loop.regions[0].block.args[0].replace_all_uses_with(position)
         for op in list(loop.regions[0].block.ops)[:-1]:
             if op not in nest:
-                op.detach()
-                body.add_op(op)
+                body.add_op(loop.regions[0].block.detach_op(op))
     Builder.at_end(body).create("scf.reduce")
     replace(outermost)
 

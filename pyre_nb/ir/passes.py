@@ -14,6 +14,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
 # %% ../../nbs/ir/23_passes.ipynb #413bec22
 @dataclass(frozen=True)
@@ -90,5 +91,4 @@ def replace(op: Operation, values: Sequence[SSAValue] = ()) -> None:
     "Use `values` wherever the results of `op` were used, and erase it."
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)
-    op.detach()
-    op.erase()
+    Rewriter.erase_op(op)

@@ -13,14 +13,12 @@ from ..llvmcpu.lower_executable import tiling_pipeline
 from ..options.flags import Options
 from .phases import pipeline
 
-# %% ../../nbs/pipeline/20_registry.ipynb #1a91e0fb
-PASSES: dict[str, type[Pass]] = {
-    cls.name: cls
-    for cls in (
-        *(type(step) for passes in pipeline(Options()).values() for step in passes),
-        *map(type, tiling_pipeline(reorder=True)),
-        *fusion_pipeline.PASSES,
-        *host_pipeline.PASSES,
-        Tile,
-    )
-}
+# %% ../../nbs/pipeline/20_registry.ipynb #f79ac5ff
+_CLASSES: list[type[Pass]] = [
+    *(type(step) for passes in pipeline(Options()).values() for step in passes),
+    *(type(step) for step in tiling_pipeline(reorder=True)),
+    *fusion_pipeline.PASSES,
+    *host_pipeline.PASSES,
+    Tile,
+]
+PASSES = {cls.name: cls for cls in _CLASSES}

@@ -148,11 +148,12 @@ def verify_signature(op: StructuredOp) -> None:
         raise VerifyException("an output must be a tensor or a memref")
     if not isinstance(block.last_op, YieldOp):
         raise VerifyException("the body must end with linalg.yield")
-    for what, found, expected in [
+    checks: list[tuple[str, Sequence[Attribute], Sequence[Attribute]]] = [
         ("the body's arguments", block.arg_types, elements),
         ("the yielded values", [value.type for value in op.yielded], elements[len(op.inputs) :]),
         ("the results", op.result_types, tensors),
-    ]:
+    ]
+    for what, found, expected in checks:
         if list(found) != expected:
             raise VerifyException(
                 f"{what} must be ({', '.join(map(str, expected))}), not ({', '.join(map(str, found))})"
