@@ -15,6 +15,8 @@ from xdsl.ir import Operation, SSAValue
 from ..errors import ExecutionError
 from pyre_nb.interpreter import (
     affine,
+    aievec,
+    aievec_aie1,
     arithmetic,
     buffers,
     checks,
@@ -32,7 +34,20 @@ from ..ir.locations import position_of
 # %% ../../nbs/interpreter/30_machine.ipynb #1b075889
 MEANINGS: dict[str, Meaning] = {
     name: meaning
-    for part in (arithmetic, control, tensors, structured, packing, buffers, affine, vectors, host, checks)
+    for part in (
+        arithmetic,
+        control,
+        tensors,
+        structured,
+        packing,
+        buffers,
+        affine,
+        vectors,
+        host,
+        checks,
+        aievec,
+        aievec_aie1,
+    )
     for name, meaning in part.MEANINGS.items()
 }
 
