@@ -21,6 +21,7 @@ _FROM_XDSL = (
     "func",
     "arith",
     "math",
+    "complex",
     "tensor",
     "memref",
     "vector",

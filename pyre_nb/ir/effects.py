@@ -32,7 +32,9 @@ _PURE_DIALECTS = ("arith.", "math.", "tensor.", "vector.", "scf.", "affine.")
 _VIEWS = ("subview", "view", "cast", "reinterpret_cast", "collapse_shape", "expand_shape", "dim", "rank", "get_global")
 _BY_NAME = {
     **dict.fromkeys((*(f"memref.{name}" for name in _VIEWS), "ub.poison"), Effect.NONE),
-    **dict.fromkeys(("memref.load", "memref.alloc", "memref.alloca", "util.global.load"), Effect.OBSERVES),
+    **dict.fromkeys(
+        ("aievec.upd", "memref.load", "memref.alloc", "memref.alloca", "util.global.load"), Effect.OBSERVES
+    ),
     **dict.fromkeys(("bufferization.to_tensor", "bufferization.alloc_tensor"), Effect.OBSERVES),
     "vector.print": Effect.ACTS,
 }

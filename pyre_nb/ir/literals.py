@@ -12,10 +12,10 @@ from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import DYNAMIC_INDEX, Signedness, TensorType, VectorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ComplexType, Signedness, TensorType, VectorType
 from xdsl.ir import Attribute
 
-from .dense import DenseAttr, bits_of, dtype_of
+from .dense import ComplexDenseAttr, DenseAttr, bits_of, dtype_of
 
 # %% ../../nbs/ir/05_literals.ipynb #aad2d015
 def _integer(word: str) -> int:
@@ -63,9 +63,18 @@ def _static_shape(type: Attribute) -> tuple[tuple[int, ...], Attribute]:
     return tuple(type.get_shape()), type.element_type
 
 
+def _parts_type(shape: Sequence[int], element: Attribute) -> Attribute:
+    "A complex constant is read as a real one with a last dimension of 2."
+    assert isinstance(element, ComplexType)
+    return TensorType(element.element_type, [*shape, 2])
+
+
 def from_hex(digits: str, type: Attribute) -> DenseAttr:
     "The constant whose little-endian memory is spelled by `digits`."
     shape, element = _static_shape(type)
+    if isinstance(element, ComplexType):
+        one = len(digits) == 4 * dtype_of(element.element_type).itemsize
+        return ComplexDenseAttr.of_parts(from_hex(digits, _parts_type(() if one else shape, element)), type)
     dtype, count = dtype_of(element), prod(shape)
     try:
         memory = np.frombuffer(bytes.fromhex(digits), np.uint8)
@@ -97,6 +106,9 @@ def from_text(text: str, type: Attribute) -> DenseAttr:
     if (text := text.strip()).startswith('"0x') and text.endswith('"'):
         return from_hex(text[3:-1], type)
     text = re.sub(r"//[^\n]*", "", text)
+    if isinstance(element, ComplexType):
+        parts = _parts_type(() if text.lstrip().startswith("(") else shape, element)
+        return ComplexDenseAttr.of_parts(from_text(text.replace("(", "[").replace(")", "]"), parts), type)
     words, found = _WORD.findall(text), "".join(_WORD.sub(".", text).split())
     if found == ".":
         return DenseAttr.splat(elements(words, element)[0], type)
