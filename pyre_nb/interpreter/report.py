@@ -119,7 +119,7 @@ class Report:
         if self.lane_use is not None:
             share = sum(macs / peak for macs, _, peak in self._rated()) / self.cycles
             lines.append(
-                f"  estimate: lane use {self.lane_use:.0%}; at least {self.cycles} cycles, so at most {share:.0%} of peak"
+                f"  estimate: lane use {self.lane_use:.0%}, at least {self.cycles} cycles, at most {share:.0%} of peak"
             )
         lines += [f"  outside its buffer: {load}" for load in self.overreads]
         lines += [f"  not aligned to {self.core.alignment} bits: {load}" for load in self.unaligned]

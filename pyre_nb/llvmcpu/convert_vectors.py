@@ -13,13 +13,13 @@ from xdsl.dialects import llvm, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, DenseArrayBase, IntegerType, VectorType, i1, i32, i64
 from xdsl.ir import Operation, SSAValue
 
+from ..codegen.llvm_builder import lanes_of, like, shaped
 from ..errors import CompileError
-from ..ir.build import Size, element_type
+from ..ir.build import Size, bit_width, element_type
 from ..ir.dialects.llvm import POINTER
 from .convert_memory import access, from_memory, to_memory
 from .converter import Buffer, Converter, Lowered, Rule, memory_type, piece_types, register_type
 from .floats import extremum, narrow, widen
-from .llvm_builder import lanes_of, like, shaped
 
 # %% ../../nbs/llvmcpu/56_convert_vectors.ipynb #6def9cf5
 def _places(b: Converter, op: Operation, memref: int, value: SSAValue) -> Iterator[tuple[Buffer, SSAValue, int]]:
@@ -149,7 +149,10 @@ def _shuffle(b: Converter, op: Operation) -> Lowered:
 
 
 def _bitcast(b: Converter, op: Operation) -> Lowered:
-    type = op.results[0].type
+    type, pieces = op.results[0].type, b.pieces(op.operands[0])
+    types = piece_types(type, b.target.vector_bytes)
+    if [lanes_of(x.type) * bit_width(x.type) for x in pieces] == [lanes_of(each) * bit_width(each) for each in types]:
+        return tuple(b.value("bitcast", (x,), each) for x, each in zip(pieces, types, strict=True))
     return b.split(
         b.value("bitcast", (b.whole(op.operands[0]),), shaped(register_type(element_type(type)), lanes_of(type)))
     )

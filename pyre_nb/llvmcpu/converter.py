@@ -30,6 +30,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
+from ..codegen.llvm_builder import LLVMBuilder, lanes_of, shaped
 from ..errors import CompileError
 from ..ir.build import Size, bit_width, element_type
 from ..ir.dense import DenseAttr, dtype_of
@@ -37,7 +38,6 @@ from ..ir.dialects.llvm import POINTER
 from ..ir.locations import position_of
 from .binary import DETAILS
 from .linkage import Linkage
-from .llvm_builder import LLVMBuilder, lanes_of, shaped
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #4531fd30
 @cache

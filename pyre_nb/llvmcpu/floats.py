@@ -12,10 +12,10 @@ import numpy as np
 from xdsl.dialects.builtin import bf16, f16, f32, f64, i16, i32
 from xdsl.ir import Attribute, SSAValue
 
+from ..codegen.llvm_builder import lanes_of, like
 from ..ir.build import element_type
 from ..ir.dense import dtype_of
 from .converter import Converter
-from .llvm_builder import lanes_of, like
 
 # %% ../../nbs/llvmcpu/53_floats.ipynb #eb4d2296
 HALVES = (f16, bf16)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['POINTER', 'OPS', 'ATTRIBUTES', 'ConstantOp', 'CompareOp', 'SelectOp', 'GetElementPtrOp', 'AllocaOp', 'LoadOp',
-           'StoreOp', 'ExtractElementOp', 'CastOp', 'FreezeOp', 'IntrinsicOp']
+           'StoreOp', 'ExtractElementOp', 'CastOp', 'FreezeOp', 'IntrinsicOp', 'CallIntrinsicOp']
 
 # %% ../../../nbs/ir/dialects/40_llvm.ipynb #c5390fc7
 from typing import ClassVar, Self
@@ -176,12 +176,23 @@ class IntrinsicOp(IRDLOperation):
     assembly_format = "`(` $arguments `)` attr-dict `:` functional-type($arguments, $result)"
 
 
+@irdl_op_definition
+class CallIntrinsicOp(IRDLOperation):
+    "Calls an intrinsic of one target, by its full name."
+
+    name = "llvm.call_intrinsic"
+    intrin = prop_def(StringAttr)
+    arguments = var_operand_def()
+    result = result_def()
+    assembly_format = "$intrin `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)"
+
+
 _CASTS = "trunc zext sext fptrunc fpext fptosi fptoui sitofp uitofp bitcast ptrtoint"
 _REDUCTIONS = "add mul and or xor smin smax umin umax fadd fmul"
 _INTRINSICS = """fma fmuladd sqrt fabs copysign floor ceil trunc round roundeven minimum maximum minnum maxnum
     smin smax umin umax abs ctpop ctlz cttz umul.fix.sat prefetch masked.load masked.store masked.gather"""
 _FROM_XDSL = """add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv fneg insertelement
-    shufflevector func call return br cond_br unreachable mlir.addressof"""
+    extractvalue insertvalue shufflevector func call return br cond_br unreachable mlir.addressof"""
 
 
 def _family(base: type[IRDLOperation], prefix: str, names: str) -> list[type[Operation]]:
@@ -190,7 +201,7 @@ def _family(base: type[IRDLOperation], prefix: str, names: str) -> list[type[Ope
 
 
 OPS = (
-    *(ConstantOp, SelectOp, GetElementPtrOp, AllocaOp, LoadOp, StoreOp, ExtractElementOp, FreezeOp),
+    *(ConstantOp, SelectOp, GetElementPtrOp, AllocaOp, LoadOp, StoreOp, ExtractElementOp, FreezeOp, CallIntrinsicOp),
     *_family(CompareOp, "llvm.", "icmp fcmp"),
     *_family(CastOp, "llvm.", _CASTS),
     *_family(IntrinsicOp, "llvm.intr.", _INTRINSICS),
