@@ -30,6 +30,7 @@ def own_copies(op: Operation, members: list[Operation]) -> None:
     for i, value in enumerate(op.operands):
         if isinstance(value, OpResult) and is_free(value):
             copy = Builder.before(op).insert(value.op.clone())
+            copy.location = op.location  # the original may have been made for any of its users
             own_copies(copy, members)
             op.operands[i] = copy.results[value.index]
             discard([value])

@@ -7,11 +7,12 @@ __all__ = ['PASSES', 'preprocessing', 'global_optimization', 'dispatch_creation'
 
 # %% ../../nbs/flow/49_fusion_pipeline.ipynb #a4061045
 from .channels_last import ConvertConvToChannelsLast
-from .collapse import CollapseDimensions
-from .data_tiling import DataTiling
+from .collapse import CollapseDimensions, MergeWindowRows
+from .data_tiling import ConvertMatmulToMmt4d, DataTiling
 from .elementwise_fusion import FuseElementwise
 from .form_dispatches import FormDispatchRegions
 from .loop_order import InterchangeGenericOps, OrientConstants
+from .narrow_products import PackNarrowProducts
 from .regroup import FoldUnitExtentDims, PropagateReshapes
 from .tidy import DetachAccumulators, TidyGenerics, WidenAccumulators
 from pyre_nb.flow.to_generics import (
@@ -22,7 +23,9 @@ from pyre_nb.flow.to_generics import (
     PadToInsertSlice,
 )
 from .transposes import PropagateTransposes
-from .weights import FoldIntoWeights
+from .weights import FoldIntoWeights, SinkScales
+from .winograd import ConvertConvToWinograd
+from .zero_points import FactorZeroPoints
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.passes import Pass
 from ..options.flags import Options
@@ -39,11 +42,16 @@ def preprocessing(options: Options) -> list[Pass]:
         TidyGenerics(),
         WidenAccumulators(),
         DetachAccumulators(options.reassociate_fp_reductions),
+        *[FactorZeroPoints()] * options.uses_data_tiling,
     ]
 
 # %% ../../nbs/flow/49_fusion_pipeline.ipynb #45184d53
 def global_optimization(options: Options) -> list[Pass]:
-    reassociate, hoisting = options.reassociate_fp_reductions, options.const_expr_hoisting
+    reassociate, hoisting, multi_use = (
+        options.reassociate_fp_reductions,
+        options.const_expr_hoisting,
+        options.fuse_multi_use,
+    )
     return [
         *[ConvertConvToChannelsLast()] * options.propagate_transposes,
         FoldUnitExtentDims(),
@@ -51,12 +59,15 @@ def global_optimization(options: Options) -> list[Pass]:
         PropagateTransposes(),
         Canonicalize(),
         CSE(),
-        FuseElementwise(options.fuse_multi_use, keep_constants=hoisting),
-        *[FoldIntoWeights(reassociate)] * hoisting,
+        *[SinkScales()] * reassociate,
         InterchangeGenericOps(follow_memory=True, reassociate_fp=reassociate),
+        FuseElementwise(move_reshapes=False, into_reductions=True, fuse_multi_use=multi_use, keep_constants=hoisting),
+        *[FoldIntoWeights(reassociate)] * hoisting,
         *[OrientConstants()] * hoisting,
-        CollapseDimensions(options.aggressive_fusion, options.fuse_multi_use),
-        *[DataTiling()] * options.uses_data_tiling,
+        CollapseDimensions(options.aggressive_fusion, multi_use),
+        MergeWindowRows(),
+        *[PackNarrowProducts(reassociate), ConvertMatmulToMmt4d(for_target=True), DataTiling()]
+        * options.uses_data_tiling,
         Canonicalize(),
     ]
 
@@ -78,11 +89,16 @@ PASSES: tuple[type[Pass], ...] = (
     FoldUnitExtentDims,
     PropagateReshapes,
     PropagateTransposes,
+    SinkScales,
+    InterchangeGenericOps,
+    ConvertConvToWinograd,
     FuseElementwise,
     FoldIntoWeights,
-    InterchangeGenericOps,
     OrientConstants,
     CollapseDimensions,
+    MergeWindowRows,
+    FactorZeroPoints,
+    PackNarrowProducts,
     DataTiling,
     FormDispatchRegions,
 )

@@ -7,20 +7,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from math import prod
 from typing import Literal
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from .kinds import is_elementwise, is_heavy, is_permutation, is_pinned, on_tensors
+from .kinds import is_elementwise, is_heavy, is_permutation, is_pinned, on_tensors, product_of
 from .nests import users
 from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.maps import loop_of, selected_loops
 from ..ir.passes import producer
 
 # %% auto #0
-__all__ = ['SMALL', 'Group', 'epilogue_axes', 'leads_with', 'joins_rows', 'Grouping', 'join_tiles', 'join_rows', 'start_tiles',
-           'join_insertion', 'packs_of', 'groups_of', 'is_unit_unpack']
+__all__ = ['WIDE', 'SMALL', 'LONGEST_CHAIN', 'Group', 'epilogue_axes', 'narrows', 'leads_with', 'joins_rows', 'Grouping',
+           'join_tiles', 'join_rows', 'start_tiles', 'join_insertion', 'packs_of', 'groups_of', 'is_unit_unpack']
 
 # %% ../../nbs/flow/40_groups.ipynb #49930ecc
 @dataclass(eq=False)
@@ -45,8 +46,22 @@ def epilogue_axes(group: Group, op: StructuredOp) -> dict[int, int] | None:
             found.append(dict(zip(selected_loops(indexing) or (), group.axes[value], strict=True)))
     return found[0] if is_elementwise(op) and found and all(each == found[0] for each in found) else None
 
+# %% ../../nbs/flow/40_groups.ipynb #52d3fdde
+WIDE = 64
+
+
+def narrows(root: Operation, op: StructuredOp, axes: dict[int, int]) -> bool:
+    "Whether `op`, whose loops are on these `axes` of the result of `root`, keeps its few innermost columns apart."
+    product = product_of(root) if isinstance(root, StructuredOp) else None
+    if product is None or len(product.n) < 2 or not 0 < shape_of(root.results[0])[-1] < WIDE:
+        return False
+    pair = (len(axes) - 2, len(axes) - 1)
+    lists = [[axes[loop] for loop in selected_loops(indexing) or ()] for indexing in op.maps]
+    return any(set(pair) & set(each) and pair not in pairwise(each) for each in lists)
+
 # %% ../../nbs/flow/40_groups.ipynb #fc3434a2
 SMALL = 1 << 14
+LONGEST_CHAIN = 24
 
 
 def leads_with(op: StructuredOp, operands: Iterable[int], outer: int) -> bool:
@@ -69,7 +84,7 @@ def joins_rows(group: Group, op: StructuredOp, outer: int) -> bool:
         assert isinstance(first, StructuredOp)
         whole = all(is_permutation(op.maps[i]) for i in inside)
         return whole and leads_with(first, range(len(first.inputs), len(first.operands)), outer)
-    return group.kind == "rows" and group.outer == outer
+    return group.kind == "rows" and group.outer == outer and len(group.ops) < LONGEST_CHAIN
 
 # %% ../../nbs/flow/40_groups.ipynb #9a46fa39
 class Grouping:
@@ -109,7 +124,7 @@ class Grouping:
 def join_tiles(grouping: Grouping, op: StructuredOp) -> bool:
     for group in grouping.sources(op):
         axes = epilogue_axes(group, op) if group.kind == "tiles" else None
-        if axes is not None and grouping.can_move([group], op):
+        if axes is not None and not narrows(group.ops[0], op, axes) and grouping.can_move([group], op):
             for result, indexing in zip(op.results, op.output_maps, strict=True):
                 group.axes[result] = tuple(axes[loop] for loop in selected_loops(indexing) or ())
             grouping.add(op, group)
@@ -145,10 +160,13 @@ def start_tiles(grouping: Grouping, op: Operation, before: list[Operation]) -> N
 # %% ../../nbs/flow/40_groups.ipynb #290cffc6
 def join_insertion(grouping: Grouping, op: Operation) -> None:
     source, dest = (grouping.group_of.get(value.owner) if value.has_one_use() else None for value in op.operands[:2])
+    whole = op.operands[1]  # it is updated in place, so the group must not be reading it
+    unread = producer(whole, "linalg.fill", "tensor.empty") or whole.has_one_use()
     if (
         source
         and source.kind != "closed"
-        and op.operands[1].owner not in source.ops
+        and unread
+        and whole.owner not in source.ops
         and grouping.can_move([source], op)
     ):
         grouping.add(op, source).kind = "closed"

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['on_tensors', 'is_pinned', 'editable', 'is_permutation', 'is_elementwise', 'seen_through', 'copy_of', 'transpose_of',
-           'window_loops', 'Product', 'product_of', 'is_heavy', 'indexed_loops', 'Constants']
+           'window_loops', 'Product', 'product_of', 'is_named_product', 'is_heavy', 'indexed_loops', 'Constants']
 
 # %% ../../nbs/flow/10_kinds.ipynb #2ca4fd76
 from dataclasses import dataclass
@@ -30,7 +30,9 @@ def is_pinned(op: Operation) -> bool:
 
 def editable(op: object) -> GenericOp | None:
     "`op`, if it is a generic whose loops and operands a pass may change."
-    return op if isinstance(op, GenericOp) and on_tensors(op) and not is_pinned(op) else None
+    if not isinstance(op, GenericOp) or not on_tensors(op) or is_pinned(op):
+        return None
+    return op if any(result.first_use for result in op.results) else None
 
 # %% ../../nbs/flow/10_kinds.ipynb #00035057
 def is_permutation(indexing: AffineMap) -> bool:
@@ -95,6 +97,12 @@ def product_of(op: StructuredOp) -> Product | None:
     if not m and not n:
         return None
     return Product(found.rhs, found.lhs, n, m) if loops[-1] in m else Product(found.lhs, found.rhs, m, n)
+
+
+def is_named_product(op: StructuredOp) -> bool:
+    "Whether `op` is `matmul`, `matvec` or the like, and a pass may make a generic of it."
+    unpacked = op.name != "linalg.generic" and "mmt4d" not in op.name and on_tensors(op) and not is_pinned(op)
+    return unpacked and contraction(op) is not None and not window_loops(op)
 
 
 def is_heavy(op: StructuredOp) -> bool:

@@ -28,6 +28,8 @@ def _objection(op: Operation, symbols: Symbols, checked: set[int]) -> str | None
     "Why `op` cannot be compiled, if it cannot. `checked` holds the identities of the types seen so far."
     if (dialect := op.name.partition(".")[0]) in ("stablehlo", "chlo", "mhlo", "tosa"):
         return f"{dialect} ops must be converted to linalg first"
+    if dialect == "complex":
+        return "complex numbers cannot be compiled; keep the real and imaginary parts in two tensors"
     if op.name == "builtin.unrealized_conversion_cast":
         return "this cast was left behind by an unfinished conversion"
     if op.name == "builtin.module":

@@ -123,7 +123,8 @@ class FoldUnitExtentDims(Pass):
             if generic := editable(op):
                 units: dict[int, list[Size]] = {i: [] for i, n in enumerate(generic.static_extents()) if n == 1}
                 shapes = [shape_of(value) for value in op.operands]
-                if any(1 in sizes for sizes in shapes) and not any(0 in sizes for sizes in shapes):
+                scatters = any(loop_of(e) is None and e.used_dims() for m in generic.output_maps for e in m.results)
+                if any(1 in sizes for sizes in shapes) and not any(0 in sizes for sizes in shapes) and not scatters:
                     tidy(regroup(generic, units))
             elif op.name == "tensor.insert_slice" and 1 in (sizes := Slice.of(op).sizes):
                 reshape_insertion(op, [size for size in sizes if size != 1])
@@ -202,18 +203,19 @@ class PropagateReshapes(Pass):
     "Split loops until no reshape that splitting can remove stands between two ops."
 
     name = "iree-dispatch-creation-bubble-up-expand-shapes"
+    through_reductions: bool = True
 
     def run(self, module: ModuleOp) -> None:
-        changed, backwards = True, False
-        while changed:
+        for backwards in (False, True) * 8:
             shorten_reshapes(module)
             changed, ops = False, all_ops(module)
             for op in reversed(ops) if backwards else ops:
                 if op.parent is not None and (generic := editable(op)):
-                    changed |= split_loops(generic)
+                    changed |= (self.through_reductions or not generic.reduction_loops) and split_loops(generic)
                 elif op.parent is not None and op.name == "tensor.insert_slice":
                     changed |= split_insertion(op)
-            backwards = not backwards
+            if not changed:
+                break
 
 
 def shorten_reshapes(module: ModuleOp) -> None:

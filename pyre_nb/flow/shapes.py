@@ -123,6 +123,5 @@ def make_available(size: Size, op: Operation) -> bool:
     safe = step.name in SIZE_ARITHMETIC or (step.name in DIVISIONS and (constant_of(step.operands[1]) or 0) > 0)
     if not safe or not all(make_available(operand, op) for operand in step.operands):
         return False
-    step.detach()
-    block.insert_op_before(step, op)
+    block.insert_op_before(block.detach_op(step), op)
     return True

@@ -109,11 +109,13 @@ def tidy(op: GenericOp) -> None:
     inline_scalars(op)
     erase_dead_steps(op.body.block)
     prune_inputs(op)
-    if len(op.results) > 1 or len(op.body.block.ops) > 1 or not is_elementwise(op):
+    b, result, block, element = Builder.before(op), op.results[0], op.body.block, op.yielded[0]
+    if len(op.results) > 1 or not is_elementwise(op):
         return
-    b, result = Builder.before(op), op.results[0]
-    if op.yielded[0].owner is not op.body.block:
-        retire(op, [fill(b, op.yielded[0], op.outputs[0])])
+    if len(block.ops) == 2 and (constant := producer(element, "arith.constant")) and constant.parent is block:
+        b.insert(block.detach_op(constant))
+    if len(block.ops) == 1 and element.owner is not block:
+        retire(op, [fill(b, element, op.outputs[0])])
     elif (moved := transpose_of(result)) and moved[1] == sorted(moved[1]):
         retire(op, [cast(b, moved[0], result.type)])
 

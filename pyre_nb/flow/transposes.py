@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['transposed', 'inverse', 'reorder_input', 'reorder_outputs', 'absorb_copy', 'absorb_copies', 'preferred_order',
            'fold_into_product', 'permuted', 'sink_below_slice', 'reorder_insertion', 'sink_below_insertion',
-           'lift_above_pad', 'PropagateTransposes']
+           'lift_above_pad', 'touches_transpose', 'PropagateTransposes']
 
 # %% ../../nbs/flow/23_transposes.ipynb #3c69fae5
 from collections.abc import Sequence
@@ -26,10 +26,11 @@ from pyre_nb.flow.kinds import (
     transpose_of,
     window_loops,
 )
-from .nests import generics, rebuild, retire, set_input, sizes_all_loops
+from .nests import generics, nests, rebuild, retire, set_input, sizes_all_loops, users
 from .tidy import tidy
+from .to_generics import generalize
 from ..ir.build import Builder, element_type
-from ..ir.dialects.structured import GenericOp, shape_of
+from ..ir.dialects.structured import GenericOp, StructuredOp, shape_of
 from ..ir.maps import select_map, selected_loops
 from ..ir.passes import Pass, all_ops, producer
 from ..ir.tensors import Slice, cast, empty, extract_slice, fill, generic, shape
@@ -134,7 +135,7 @@ def fold_into_product(transpose: GenericOp) -> None:
 
 # %% ../../nbs/flow/23_transposes.ipynb #3042e066
 def permuted(part: Slice, order: Sequence[int]) -> Slice:
-    return Slice(*(tuple(field[d] for d in order) for field in (part.offsets, part.sizes, part.strides)))
+    return Slice.at(*([field[d] for d in order] for field in (part.offsets, part.sizes, part.strides)))
 
 
 def sink_below_slice(op: Operation) -> None:
@@ -157,9 +158,11 @@ def reorder_insertion(op: Operation, order: Sequence[int]) -> None:
     retire(op, [cast(b, transposed(b, new, inverse(order)), dest.type)])
 
 
-def sink_below_insertion(op: Operation) -> None:
-    "Pad or concatenate in the layout that the first piece has."
+def sink_below_insertion(op: Operation, pads: bool, concats: bool) -> None:
+    "Pad, if `pads`, or concatenate, if `concats`, in the layout that the first piece has."
     source, dest = op.operands[:2]
+    if not (pads if producer(dest, "linalg.fill") else concats):
+        return
     if (moved := transpose_of(dest)) and producer(moved[0], "tensor.insert_slice"):
         reorder_insertion(op, inverse(moved[1]))
     elif (moved := transpose_of(source)) and producer(dest, "tensor.empty", "linalg.fill"):
@@ -176,14 +179,27 @@ def lift_above_pad(op: GenericOp) -> None:
         absorb_copies(op)
         tidy(op)
 
-# %% ../../nbs/flow/23_transposes.ipynb #4a260574
+# %% ../../nbs/flow/23_transposes.ipynb #70ca1e7c
+def touches_transpose(op: StructuredOp) -> bool:
+    readers = (user.results[0] for user in users(op.results[0]) if user.results)
+    return any(map(transpose_of, [*op.inputs, *readers]))
+
+
 @dataclass(frozen=True)
 class PropagateTransposes(Pass):
     "Fold transposes and broadcasts into the ops that read them, and sink what cannot be folded."
 
     name = "iree-global-opt-propagate-linalg-transpose"
+    aggressive: bool = False
+    "Make a generic of a named matrix product that is next to a transpose."
+    through_conv: bool = True
+    through_pad: bool = True
+    through_concat: bool = True
 
     def run(self, module: ModuleOp) -> None:
+        for product in nests(module) if self.aggressive else ():
+            if touches_transpose(product):
+                generalize(product)
         constants = Constants(module)
         for op in all_ops(module):
             if op.parent is None:
@@ -191,13 +207,13 @@ class PropagateTransposes(Pass):
             if op.name == "tensor.extract_slice":
                 sink_below_slice(op)
             elif op.name == "tensor.insert_slice":
-                sink_below_insertion(op)
-            elif nest := editable(op):
+                sink_below_insertion(op, self.through_pad, self.through_concat)
+            elif (nest := editable(op)) and (self.through_conv or not window_loops(nest)):
                 absorb_copies(nest)
                 if copy_of(nest.results[0]):
                     fold_into_product(nest)
                     tidy(nest)
                 elif order := preferred_order(nest, constants):
                     reorder_outputs(nest, order)
-        for op in generics(module):
+        for op in generics(module) if self.through_pad else ():
             lift_above_pad(op)

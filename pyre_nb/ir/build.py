@@ -34,8 +34,8 @@ from . import context
 from .dense import DenseAttr
 
 # %% auto #0
-__all__ = ['Size', 'INDEX', 'OpT', 'EmitterT', 'Operands', 'constant_of', 'known', 'element_type', 'with_element', 'bit_width',
-           'integers', 'Emitter', 'ScalarBuilder', 'Builder']
+__all__ = ['Size', 'INDEX', 'OpT', 'EmitterT', 'Operands', 'constant_of', 'known', 'element_type', 'with_element', 'is_scalable',
+           'bit_width', 'integers', 'Emitter', 'ScalarBuilder', 'Builder']
 
 # %% ../../nbs/ir/21_build.ipynb #d6589246
 Size: TypeAlias = int | SSAValue
@@ -71,8 +71,13 @@ def element_type(type: Attribute) -> Attribute:
 def with_element(type: Attribute, element: Attribute) -> Attribute:
     "A type of the shape of `type` that holds `element`."
     if isinstance(type, VectorType):
-        return VectorType(element, type.get_shape())
+        return VectorType(element, type.shape, type.scalable_dims)
     return TensorType(element, type.get_shape()) if isinstance(type, TensorType) else element
+
+# %% ../../nbs/ir/21_build.ipynb #03655467
+def is_scalable(type: Attribute) -> bool:
+    "Whether `type` is a vector whose length depends on the processor, such as `vector<[4]xf32>`."
+    return isinstance(type, VectorType) and type.get_num_scalable_dims() > 0
 
 # %% ../../nbs/ir/21_build.ipynb #0effc228
 def bit_width(type: Attribute) -> int:

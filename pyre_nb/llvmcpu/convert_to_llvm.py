@@ -16,13 +16,14 @@ from ..ir.locations import position_of
 from ..ir.passes import Pass
 from .convert_arith import ARITH_RULES
 from .convert_control import CONTROL_RULES, convert_function
+from .convert_dots import DOT_RULES
 from .convert_host import HOST_RULES, entry_point
 from .convert_memory import MEMORY_RULES
 from .convert_vectors import VECTOR_RULES
 from .linkage import CONSTANTS, MANIFEST, Linkage, to_attribute
 
 # %% ../../nbs/llvmcpu/60_convert_to_llvm.ipynb #ec37ad4a
-RULES = ARITH_RULES | MEMORY_RULES | VECTOR_RULES | CONTROL_RULES | HOST_RULES
+RULES = ARITH_RULES | MEMORY_RULES | VECTOR_RULES | DOT_RULES | CONTROL_RULES | HOST_RULES
 
 
 def _convert(op: Operation, linkage: Linkage, *, in_executable: bool) -> None:

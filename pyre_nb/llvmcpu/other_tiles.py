@@ -29,6 +29,11 @@ def elementwise_tile(work: Workload) -> dict[int, int]:
     widths = [block.width for m in op.maps for e in m.results if (block := blocked(e)) and block.loop == work.along]
     if crossing and not op.reduction_loops:
         side = min(work.lanes, 16)
+        if widths and widths[-1] <= 8 and work.element_bytes < 4:  # groups for a dot product, a word to a column
+            return sizes | {
+                work.along: widths[-1],
+                max(filter(None, crossing), default=0): work.target.vector_bytes // 4,
+            }
         return sizes | {work.along: side, max(loop for loop in crossing if loop is not None): side}
     return sizes | {work.along: next((width for width in widths if width >= work.lanes), 4 * work.lanes)}
 

@@ -21,6 +21,7 @@ from ..ir.dialects.structured import StructuredOp
 from ..ir.locations import position_of
 from ..ir.maps import blocked, linear
 from ..ir.passes import ops_of
+from .dot_tiles import dot_tiles
 from .other_tiles import other_tiles, weight
 from .product_tiles import as_product, product_tiles
 from .workload import Tiles, Workload
@@ -29,6 +30,8 @@ from ..options.target_attribute import target_of
 # %% ../../nbs/llvmcpu/13_strategy.ipynb #223cbf54
 def own_tiles(work: Workload, kernel_weight: int, reorder: bool) -> Tiles:
     "The tile sizes that suit an op when it leads."
+    if tiles := dot_tiles(work, reorder):
+        return tiles
     lane_loop = lane_reduction(work.op) if reorder else None
     product = as_product(work)
     if product and (lane_loop is None or work.trips(product.rows) > 4 * work.lanes <= 4 * work.extents[product.n]):

@@ -254,9 +254,11 @@ def apply_rules(module: ModuleOp, rules: Mapping[str, Rule]) -> None:
     "Rewrite, in order, each op whose name is in `rules`."
     for function in functions(module):
         if matches := [op for op in all_ops(function) if op.name in rules]:
-            b = VectorBuilder.before(matches[0])
+            b, changed = VectorBuilder.before(matches[0]), False
             for op in matches:
                 b.move_to(op)
                 if (values := rules[op.name](b, op)) is not None:
                     replace(op, values)
-            erase_dead(function)
+                    changed = True
+            if changed or b.made:
+                erase_dead(function)

@@ -8,6 +8,7 @@ __all__ = ['PASSES', 'vector_lowering']
 # %% ../../nbs/llvmcpu/39_vector_pipeline.ipynb #0aae5ab7
 from ..ir.passes import Pass
 from .expand_math import ExpandMath
+from .mmt4d_vector_lowering import Mmt4dVectorLowering
 from .scalarize_lanes import ScalarizeLanes
 from .shape_cast_lowering import VectorShapeCastLowering
 from .transfer_lowering import VectorTransferLowering
@@ -20,6 +21,7 @@ from ..options.flags import Options
 def vector_lowering(options: Options) -> list[Pass]:
     "From vectors of any rank to rows, and to ops that LLVM has."
     return [
+        Mmt4dVectorLowering(reassociate_fp_reductions=options.reassociate_fp_reductions),
         VirtualVectorLowering(options.reassociate_fp_reductions),
         VectorTransferLowering(),
         VectorTransposeLowering(),

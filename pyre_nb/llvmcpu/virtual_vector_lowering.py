@@ -21,6 +21,7 @@ from xdsl.rewriter import Rewriter
 from ..ir.build import element_type, integers
 from ..ir.maps import selected_loops
 from ..ir.passes import Pass
+from .custom_kernels import lower_to_dots
 from .transfer_lowering import Transfer
 from .vector_builder import Rule, VectorBuilder, apply_rules, numbers, positions, shape_of, vector_of
 
@@ -166,8 +167,11 @@ class VirtualVectorLowering(Pass):
 
     name = "iree-llvmcpu-virtual-vector-lowering"
     reassociate_fp_reductions: bool = True
+    enable_arm_i8mm: bool = False
 
     def run(self, module: ModuleOp) -> None:
+        if self.enable_arm_i8mm:
+            apply_rules(module, {"vector.contract": partial(lower_to_dots, floats=False, only_matrix=True)})
         rules: dict[str, Rule] = {
             "vector.contract": partial(lower_contract, reassociate=self.reassociate_fp_reductions),
             "vector.multi_reduction": partial(lower_multi_reduction, reassociate=self.reassociate_fp_reductions),

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['flag_table', 'flag_help']
 
-# %% ../../nbs/options/22_manual.ipynb #84546b08
+# %% ../../nbs/options/22_manual.ipynb #95c8deda
 import textwrap
 
 from .flag import default_text
 from .flags import GROUPS, flags_of
 
-# %% ../../nbs/options/22_manual.ipynb #1747007b
+# %% ../../nbs/options/22_manual.ipynb #accad85e
 def flag_table() -> str:
     "Every flag as a row of a Markdown table."
     lines = []
@@ -29,7 +29,7 @@ def flag_table() -> str:
             lines.append(f"| `--{flag.name}`<br>`{flag.attribute}` | {values} | {default} | {flag.help} |")
     return "\n".join(lines)
 
-# %% ../../nbs/options/22_manual.ipynb #5a6998f8
+# %% ../../nbs/options/22_manual.ipynb #cd272e5c
 def flag_help() -> str:
     "Every flag, by category, for `--help`."
     lines = []

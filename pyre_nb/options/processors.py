@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['X86_64', 'AARCH64', 'ARCHITECTURES', 'Architecture']
 
-# %% ../../nbs/options/10_processors.ipynb #96b8a731
+# %% ../../nbs/options/10_processors.ipynb #bd530dd6
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-# %% ../../nbs/options/10_processors.ipynb #1bdaa8f9
+# %% ../../nbs/options/10_processors.ipynb #2eb183e8
 @dataclass(frozen=True)
 class Architecture:
     "A family of processors: what each feature requires, and the features of each CPU, as space-separated names."
@@ -33,7 +33,7 @@ class Architecture:
     def features_of(self, cpu: str) -> frozenset[str]:
         return self.closure(self.cpus[cpu].split())
 
-# %% ../../nbs/options/10_processors.ipynb #2b1794f6
+# %% ../../nbs/options/10_processors.ipynb #1f4451b1
 _X86_REQUIRES = {
     **dict.fromkeys(("sse", "popcnt", "cx16", "bmi", "bmi2", "lzcnt", "movbe", "egpr", "ndd", "nf", "ccmp"), ""),
     **dict.fromkeys(("ppx", "push2pop2", "cf", "zu", "tbm"), ""),
@@ -45,7 +45,7 @@ _X86_REQUIRES = {
     **{f"avx512{part}": "avx512bw" for part in ("bf16", "bitalg", "fp16", "vbmi", "vbmi2")},
 }
 
-# %% ../../nbs/options/10_processors.ipynb #dd3f864d
+# %% ../../nbs/options/10_processors.ipynb #75f15d51
 _V2 = "sse4.2 popcnt cx16"
 _V3 = f"{_V2} avx2 fma f16c bmi bmi2 lzcnt movbe"
 _V4 = f"{_V3} avx512bw avx512cd avx512dq avx512vl"
@@ -63,7 +63,7 @@ _X86_CPUS = {
 }
 X86_64 = Architecture("x86_64", _X86_REQUIRES, _X86_CPUS, baseline="x86-64")
 
-# %% ../../nbs/options/10_processors.ipynb #6c698b14
+# %% ../../nbs/options/10_processors.ipynb #fcbb0e44
 _ARM_REQUIRES = {
     **{"fp-armv8": "", "lse": "", "neon": "fp-armv8", "fullfp16": "fp-armv8", "sve": "fullfp16", "sve2": "sve"},
     **dict.fromkeys(("dotprod", "i8mm", "bf16"), "neon"),

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['advice', 'unknown']
 
-# %% ../../nbs/options/05_spelling.ipynb #d86269c7
+# %% ../../nbs/options/05_spelling.ipynb #6671811b
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from ..errors import OptionError
 
-# %% ../../nbs/options/05_spelling.ipynb #8d09880d
+# %% ../../nbs/options/05_spelling.ipynb #42781cc9
 def advice(name: str, known: Iterable[str]) -> str:
     "What to tell someone who wrote `name` for one of `known`."
     choices = list(known)
@@ -22,7 +22,7 @@ def advice(name: str, known: Iterable[str]) -> str:
     )
     return f"did you mean '{near[0]}'?" if near else listed
 
-# %% ../../nbs/options/05_spelling.ipynb #01aa19d7
+# %% ../../nbs/options/05_spelling.ipynb #fc66af16
 def unknown(kind: str, name: str, known: Iterable[str]) -> OptionError:
     "The error for a `name` that is no known thing of its `kind`."
     return OptionError(f"unknown {kind} '{name}'; {advice(name, known)}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TARGET_ATTRIBUTE', 'attribute_of', 'target_of', 'AssignTarget']
 
-# %% ../../nbs/options/12_target_attribute.ipynb #7f882d38
+# %% ../../nbs/options/12_target_attribute.ipynb #9bda6785
 from dataclasses import asdict, dataclass, fields
 
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, StringAttr
@@ -17,7 +17,7 @@ from ..ir.passes import Pass
 from .spelling import advice
 from .targets import Target
 
-# %% ../../nbs/options/12_target_attribute.ipynb #fcdd71e4
+# %% ../../nbs/options/12_target_attribute.ipynb #0342caef
 TARGET_ATTRIBUTE = "hal.executable.target"
 
 
@@ -25,7 +25,7 @@ def attribute_of(target: Target) -> DictionaryAttr:
     entries = asdict(target).items()
     return DictionaryAttr({key: StringAttr(v) if isinstance(v, str) else IntegerAttr(v, 64) for key, v in entries})
 
-# %% ../../nbs/options/12_target_attribute.ipynb #c294c06f
+# %% ../../nbs/options/12_target_attribute.ipynb #0961d004
 def _read(op: Operation) -> Target:
     attribute, types = op.attributes[TARGET_ATTRIBUTE], {field.name: field.type for field in fields(Target)}
     if not isinstance(attribute, DictionaryAttr):
@@ -45,7 +45,7 @@ def _read(op: Operation) -> Target:
         raise CompileError(f"vector_bytes in {TARGET_ATTRIBUTE} must be 16, 32 or 64", position_of(op))
     return Target(**{**asdict(Target.resolve(**names)), **sizes})
 
-# %% ../../nbs/options/12_target_attribute.ipynb #636436e6
+# %% ../../nbs/options/12_target_attribute.ipynb #0e1134a3
 def target_of(op: Operation) -> Target:
     "The target named on `op` or on the nearest op around it, or else the host."
     holder: Operation | None = op
@@ -53,7 +53,7 @@ def target_of(op: Operation) -> Target:
         holder = holder.parent_op()
     return Target.host() if holder is None else _read(holder)
 
-# %% ../../nbs/options/12_target_attribute.ipynb #69ed8f78
+# %% ../../nbs/options/12_target_attribute.ipynb #f779911d
 @dataclass(frozen=True)
 class AssignTarget(Pass):
     "Record on the module which machine it is compiled for."

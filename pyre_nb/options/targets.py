@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Target', 'architecture_of', 'usable_cpus']
 
-# %% ../../nbs/options/11_targets.ipynb #f845c813
+# %% ../../nbs/options/11_targets.ipynb #74e8b940
 import os
 import subprocess
 import sys
@@ -20,7 +20,7 @@ from ..errors import OptionError
 from .processors import AARCH64, ARCHITECTURES, Architecture
 from .spelling import unknown
 
-# %% ../../nbs/options/11_targets.ipynb #fc07866a
+# %% ../../nbs/options/11_targets.ipynb #fe0b4cc5
 @dataclass(frozen=True)
 class Target:
     "A machine to compile for. `features` is an LLVM feature string, such as `+avx2,+fma,-avx512f`."
@@ -53,7 +53,7 @@ class Target:
         needed = {feature[1:] for feature in self.features.split(",") if feature.startswith("+")}
         return _is_host(self.triple) and needed <= _host_features()
 
-# %% ../../nbs/options/11_targets.ipynb #a7291327
+# %% ../../nbs/options/11_targets.ipynb #01ad6d1f
 _SYSTEMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin", "windows": "windows", "freebsd": "freebsd"}
 
 
@@ -75,7 +75,7 @@ def _is_host(triple: str) -> bool:
         triple
     )
 
-# %% ../../nbs/options/11_targets.ipynb #ad166aed
+# %% ../../nbs/options/11_targets.ipynb #5bc3923a
 @cache
 def _reported_features() -> dict[str, bool]:
     try:
@@ -91,7 +91,7 @@ def _host_features() -> frozenset[str]:
     named = architecture.features_of(cpu if cpu in architecture.cpus else architecture.baseline)
     return frozenset(feature for feature in {*named, *reported} if reported.get(feature, True))
 
-# %% ../../nbs/options/11_targets.ipynb #78741ac0
+# %% ../../nbs/options/11_targets.ipynb #8ba565d4
 _DEFAULT_CACHES = {1: 32 << 10, 2: 512 << 10, 3: 8 << 20}
 
 
@@ -115,7 +115,7 @@ def usable_cpus() -> int:
     "How many CPUs this process may run on."
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-# %% ../../nbs/options/11_targets.ipynb #b5bf15d0
+# %% ../../nbs/options/11_targets.ipynb #806642f7
 def _edited(architecture: Architecture, features: frozenset[str], edits: list[str]) -> frozenset[str]:
     is_hosts = architecture is ARCHITECTURES.get(llvm.get_process_triple().partition("-")[0])
     known = [*architecture.requires, *(_reported_features() if is_hosts else ())]
@@ -130,13 +130,13 @@ def _edited(architecture: Architecture, features: frozenset[str], edits: list[st
         raise OptionError(f"code for {architecture.name} cannot do without {', '.join(sorted(missing))}")
     return features
 
-# %% ../../nbs/options/11_targets.ipynb #bb55cd29
+# %% ../../nbs/options/11_targets.ipynb #bd1d9cac
 def _feature_string(architecture: Architecture, features: frozenset[str]) -> str:
     on = [f"+{name}" for name in architecture.requires if name in features]
     absent = {name: needs for name, needs in architecture.requires.items() if name not in features}
     return ",".join(on + [f"-{name}" for name, needs in absent.items() if features.issuperset(needs.split())])
 
-# %% ../../nbs/options/11_targets.ipynb #bea1e670
+# %% ../../nbs/options/11_targets.ipynb #04b71e5c
 def _processor(architecture: Architecture, cpu: str) -> tuple[str, frozenset[str]]:
     "LLVM's name for `cpu`, and its features."
     name = llvm.get_host_cpu_name() if cpu == "host" else cpu
@@ -149,7 +149,7 @@ def _processor(architecture: Architecture, cpu: str) -> tuple[str, frozenset[str
         raise OptionError(f"'{cpu}' is not an {architecture.name} processor; name one, or leave the CPU out")
     return name, _host_features()
 
-# %% ../../nbs/options/11_targets.ipynb #bc6def1a
+# %% ../../nbs/options/11_targets.ipynb #00fdc112
 @cache
 def _resolve(triple: str, cpu: str, features: str) -> Target:
     triple = triple if triple not in ("", "host") else llvm.get_process_triple()

@@ -9,6 +9,7 @@ __all__ = ['PASSES']
 from ..codegen.tiling import Tile
 from ..flow import fusion_pipeline, host_pipeline
 from ..ir.passes import Pass
+from ..llvmcpu.custom_kernels import VectorContractCustomKernels
 from ..llvmcpu.lower_executable import tiling_pipeline
 from ..options.flags import Options
 from .phases import pipeline
@@ -20,5 +21,6 @@ _CLASSES: list[type[Pass]] = [
     *fusion_pipeline.PASSES,
     *host_pipeline.PASSES,
     Tile,
+    VectorContractCustomKernels,
 ]
 PASSES = {cls.name: cls for cls in _CLASSES}

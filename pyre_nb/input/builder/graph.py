@@ -209,6 +209,7 @@ class Graph(SizeTable):
             **{key: ArrayAttr(entries) for key, entries in interface.items() if any(e.data for e in entries)},
         )
         erase_dead(module)
+        self.reshaped, self.sums = {}, {}  # they form cycles, which would keep replaced weights alive
         return module
 
 # %% ../../../nbs/input/builder/02_graph.ipynb #d40215e0

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...errors import ParseError
 from ..builder import layout, resampling
-from ..builder.contractions import Window, convolve, pool, pooled_positions
+from ..builder.contractions import Window, convolve, convolve_transposed, pool, pooled_positions
 from ..builder.graph import Tensor, as_size, equate, sizes_in
 from ..builder.layout import axes_of, reshape
 from ..builder.loops import convert, elementwise, full, loop_nest, uniform
@@ -65,21 +65,19 @@ def _convolution(node: Node) -> Tensor:
 
 
 def _transposed_convolution(node: Node) -> Tensor:
-    x, groups, (channels, depth, *kernel) = node[0], node.integer("group"), node[1].shape
-    windows, extras = _stated_windows(node, kernel), node.sizes("output_padding") or [0] * len(kernel)
-    wanted = (node.sizes("output_shape") or [])[-len(kernel) :]
+    x, windows = node[0], _stated_windows(node, node[1].shape[2:])
+    extras, wanted = (
+        node.sizes("output_padding") or [0] * len(windows),
+        (node.sizes("output_shape") or [])[2 - x.rank :],
+    )
     if not wanted and node.choice("auto_pad", AUTO_PADS).startswith("SAME"):
         wanted = [size * w.stride for w, size in zip(windows, x.shape[2:], strict=True)]
-    spread, plain = layout.dilate(x, [1, 1, *(w.stride for w in windows)]), list[Window]()
-    for d, (w, extra, size) in enumerate(zip(windows, extras, spread.shape[2:], strict=True)):
+    for d, (w, extra, size) in enumerate(zip(windows, extras, x.shape[2:], strict=True)):
         if wanted:  # an output longer than the filters reach is extended at its end
-            excess = size + w.span - 1 + extra - wanted[d]
+            excess = (size - 1) * w.stride + w.span + extra - wanted[d]
             w, extra = _shared(node, w, maximum(excess, 0)), extra + maximum(-excess, 0)
-        plain.append(Window(w.size, 1, w.dilation, w.span - 1 - w.low, w.span - 1 - w.high + extra))
-    grouped = reshape(layout.reverse(node[1], range(2, x.rank)), [groups, channels // groups, depth, *kernel])
-    exchanged = layout.transpose(grouped, [0, 2, 1, *range(3, grouped.rank)])
-    filters = reshape(exchanged, [groups * depth, channels // groups, *kernel])
-    return _with_bias(convolve(spread, filters, plain, groups), node.optional(2))
+        windows[d] = replace(w, high=w.high - extra)
+    return _with_bias(convolve_transposed(x, node[1], windows, node.integer("group")), node.optional(2))
 
 # %% ../../../nbs/input/onnx/06_images.ipynb #98bed41a
 def _overhanging(node: Node, windows: Sequence[Window]) -> list[Window]:
