@@ -33,7 +33,9 @@ class Kernel:
             for name, array in self.inputs.items()
         ]
         weights = [numpy_helper.from_array(array, name) for name, array in self.weights.items()]
-        graph = helper.make_graph(nodes, "main", inputs, [helper.make_empty_tensor_value_info(f"t{len(nodes) - 1}")], weights)
+        graph = helper.make_graph(
+            nodes, "main", inputs, [helper.make_empty_tensor_value_info(f"t{len(nodes) - 1}")], weights
+        )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
         return onnx.shape_inference.infer_shapes(model, strict_mode=True)
 
@@ -101,7 +103,9 @@ def attention(heads: int, length: int, width: int) -> Kernel:
         ("MatMul", "t3 v", {}),
     ]
     sizes = heads, length, width
-    return Kernel(named("attention", *sizes), inputs, {"scale": np.float32(width**-0.5)}, nodes, 4 * length * prod(sizes))
+    return Kernel(
+        named("attention", *sizes), inputs, {"scale": np.float32(width**-0.5)}, nodes, 4 * length * prod(sizes)
+    )
 
 
 def kernels() -> list[Kernel]:

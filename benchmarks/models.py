@@ -30,7 +30,7 @@ from benchmarks.model_files import MODELS, Inputs, example_inputs, fetch, path_o
 TIMED = ("resnet50", "minilm", "distilgpt2")
 OTHER_SIZES = ((1, 1), (3, 17), (8, 64), (2, 512))
 TOLERANCE = 1e-3
-# A rounding difference moves some activations to the next of 256 levels, and the layers amplify it. ONNX Runtime differs
+# A rounding difference moves some activations to the next of 256 levels, and the layers amplify it. ONNX Runtime
 # differs from itself by up to 8e-2 on this model when its graph optimizations are turned off.
 QUANTIZED_TOLERANCE = 1e-1
 MEGABYTE = 1e6

@@ -52,6 +52,7 @@ website:
         - ir/dialects/12_vector_reduce.ipynb
         - ir/dialects/13_vector_memory.ipynb
         - ir/dialects/14_codegen.ipynb
+        - ir/dialects/15_cpu.ipynb
         - ir/dialects/20_structured.ipynb
         - ir/dialects/21_linalg_table.ipynb
         - ir/dialects/22_linalg_named.ipynb
@@ -78,6 +79,7 @@ website:
       - options/21_flags.ipynb
       - options/22_manual.ipynb
       - options/30_register_tile.ipynb
+      - options/31_dot_products.ipynb
     - section: interpreter
       contents:
       - interpreter/00_overview.ipynb
@@ -94,8 +96,15 @@ website:
       - interpreter/18_vectors.ipynb
       - interpreter/19_host.ipynb
       - interpreter/20_checks.ipynb
+      - interpreter/21_dots.ipynb
       - interpreter/30_machine.ipynb
       - interpreter/31_program.ipynb
+      - interpreter/32_watching.ipynb
+      - interpreter/80_rounding.ipynb
+      - interpreter/81_aievec.ipynb
+      - interpreter/82_aievec_aie1.ipynb
+      - interpreter/83_report.ipynb
+      - interpreter/84_simulator.ipynb
     - section: input
       contents:
       - input/00_overview.ipynb
@@ -119,6 +128,13 @@ website:
         - input/onnx/05_layers.ipynb
         - input/onnx/06_images.ipynb
         - input/onnx/07_importer.ipynb
+      - section: types
+        contents:
+        - input/types/01_converter.ipynb
+        - input/types/02_constants.ipynb
+        - input/types/03_passes.ipynb
+        - input/types/04_shadows.ipynb
+        - input/types/05_precision.ipynb
     - section: flow
       contents:
       - flow/00_overview.ipynb
@@ -139,6 +155,8 @@ website:
       - flow/41_collapse.ipynb
       - flow/42_data_tiling.ipynb
       - flow/43_form_dispatches.ipynb
+      - flow/44_zero_points.ipynb
+      - flow/45_narrow_products.ipynb
       - flow/49_fusion_pipeline.ipynb
       - flow/50_regions.ipynb
       - flow/51_globals.ipynb
@@ -183,6 +201,8 @@ website:
       - codegen/41_buffers.ipynb
       - codegen/42_bufferize.ipynb
       - codegen/43_workgroups.ipynb
+      - codegen/90_llvm_text.ipynb
+      - codegen/91_llvm_builder.ipynb
     - section: llvmcpu
       contents:
       - llvmcpu/00_overview.ipynb
@@ -208,7 +228,6 @@ website:
       - llvmcpu/40_binary.ipynb
       - llvmcpu/41_machine.ipynb
       - llvmcpu/45_translate.ipynb
-      - llvmcpu/50_llvm_builder.ipynb
       - llvmcpu/51_linkage.ipynb
       - llvmcpu/52_converter.ipynb
       - llvmcpu/53_floats.ipynb
@@ -219,6 +238,11 @@ website:
       - llvmcpu/58_convert_host.ipynb
       - llvmcpu/60_convert_to_llvm.ipynb
       - llvmcpu/61_serialize.ipynb
+      - llvmcpu/80_dot_tiles.ipynb
+      - llvmcpu/81_groups_in_rows.ipynb
+      - llvmcpu/82_custom_kernels.ipynb
+      - llvmcpu/83_mmt4d_vector_lowering.ipynb
+      - llvmcpu/84_convert_dots.ipynb
     - section: runtime
       contents:
       - runtime/00_overview.ipynb
@@ -232,6 +256,7 @@ website:
     - section: pipeline
       contents:
       - pipeline/00_overview.ipynb
+      - pipeline/05_insertions.ipynb
       - pipeline/10_phases.ipynb
       - pipeline/20_registry.ipynb
       - pipeline/30_parsing.ipynb

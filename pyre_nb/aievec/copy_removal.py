@@ -39,12 +39,12 @@ def _allocation(buffer: SSAValue, copy: Operation) -> Operation | None:
 def _dispensable(copy: Operation) -> tuple[Operation, SSAValue] | None:
     "The allocation that can go, and the buffer that stands in for it."
     source, target = copy.operands
-    if (fresh := _allocation(target, copy)) and producer(source, "memref.alloc"):
-        if not any(target in inner.operands for op in _between(fresh, copy) for inner in op.walk()):
-            return fresh, source
-    if fresh := _allocation(source, copy):
-        if not any(target in op.results or touches(op, target) for op in _between(fresh, copy)):
-            return fresh, target
+    fresh = _allocation(target, copy) if producer(source, "memref.alloc") else None
+    if fresh and not any(target in inner.operands for op in _between(fresh, copy) for inner in op.walk()):
+        return fresh, source
+    fresh = _allocation(source, copy)
+    if fresh and not any(target in op.results or touches(op, target) for op in _between(fresh, copy)):
+        return fresh, target
     return None
 
 

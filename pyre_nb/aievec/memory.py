@@ -87,9 +87,10 @@ class Transfer:
         "Whether the op promises to stay inside the memref, or can be shown to."
         at, sizes = self.at, shape_of(self.memref)
         for promise, d, length in zip(self.op.in_bounds, self.dims, shape_of(self.vector), strict=True):
-            if d is not None and not promise.value.data:
-                if (ends := extremes(at[d])) is None or ends[0] < 0 or ends[1] + length > sizes[d]:
-                    return False
+            if d is None or promise.value.data:
+                continue
+            if (ends := extremes(at[d])) is None or ends[0] < 0 or ends[1] + length > sizes[d]:
+                return False
         return True
 
     @property
@@ -112,9 +113,10 @@ class Transfer:
 def transfers(root: Operation) -> Iterator[Transfer]:
     "The unmasked transfers on memrefs inside `root`."
     for op in all_ops(root):
-        if isinstance(op, TransferReadOp | TransferWriteOp) and op.parent is not None:
-            if isinstance(op.source.type, MemRefType) and op.mask is None:
-                yield Transfer(op)
+        if not isinstance(op, TransferReadOp | TransferWriteOp) or op.parent is None:
+            continue
+        if isinstance(op.source.type, MemRefType) and op.mask is None:
+            yield Transfer(op)
 
 # %% ../../nbs/aievec/06_memory.ipynb #80d73d57
 def layout(rank: int, dims: Sequence[int | None], in_bounds: bool) -> dict[str, Attribute]:
@@ -151,5 +153,5 @@ def redirect(
         read = b.value(old.op.name, [memref, indices, old.op.padding, []], type, **properties)
         replace(old.op, [reshaped(b, read, shape_of(old.vector))])
     else:
-        b.create(old.op.name, [reshaped(b, old.vector, shape), memref, indices, []], **properties)
+        b.create(old.op.name, [reshaped(b, old.vector, shape), memref, indices, []], (), (), **properties)
         replace(old.op)

@@ -46,7 +46,7 @@ def _split_store(srs: Operation, store: Operation) -> None:
     halves = [_shuffle(b, wide, wide, range(start, start + HALF)) for start in (0, HALF)]
     narrow = [b.value(srs.name, [half, shift], vector(HALF, i16), **srs.properties) for half in halves]
     for half, at in zip(narrow, places, strict=True):
-        b.create(store.name, [half, memref, at], **store.properties)
+        b.create(store.name, [half, memref, at], (), (), **store.properties)
     replace(store)
 
 

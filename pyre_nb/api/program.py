@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 from .dispatches import Dispatch, Profile, Timing, dispatches_of
 from .sources import Flags, Source, parse, rereader
 from .stepping import blaming, lower_to
-from ..errors import ArgumentError, CompileError, ExecutionError, PyreError
+from ..errors import CompileError, ExecutionError, PyreError
 from ..interpreter.program import choose
 from ..llvmcpu.serialize import assembly_of, serialize
 from ..llvmcpu.translate import to_llvm_ir

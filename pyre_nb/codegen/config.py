@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from ..ir.canonicalize import erase_dead
-from ..ir.dialects.codegen import LoweringConfigAttr
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from ..ir.canonicalize import erase_dead
+from ..ir.dialects.codegen import LoweringConfigAttr
 from ..ir.dialects.structured import StructuredOp
 from ..ir.passes import Pass, ops_of
 

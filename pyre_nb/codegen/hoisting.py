@@ -9,7 +9,7 @@ __all__ = ['READ', 'WRITE', 'place_of', 'forward', 'overwrite', 'carry_vector', 
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, OpResult
 from xdsl.rewriter import Rewriter
 
 from .config import KernelPass
@@ -58,7 +58,11 @@ def carry_vector(loop: Operation, number: int) -> Operation | None:
     if not write.results[0].has_one_use() or not producer(read.operands[-1], "ub.poison"):
         return None
     before, init, vector = Builder.before(loop), loop.operands[3 + number], read.results[0].type
-    outside = {value: before.insert(value.owner.clone()).results[0] for value in dict.fromkeys(fixed)}
+    outside = {
+        value: before.insert(value.op.clone()).results[0]
+        for value in dict.fromkeys(fixed)
+        if isinstance(value, OpResult)
+    }
     first = before.insert(read.clone(outside | {tensor: init}))
     last = Builder.after(loop).insert(write.clone(outside | {tensor: init}))
     loop.results[number].replace_all_uses_with(last.results[0])

@@ -130,6 +130,8 @@ class _Instructions:
                 return f"call {result} {names[op.operands[0]]}({', '.join(typed[1:])})"
             case llvm.CallOp() if op.callee is not None:
                 return f"call {result} {symbol_text(op.callee.string_value())}({', '.join(typed)})"
+            case ours.CallIntrinsicOp():
+                return f"call {result} {symbol_text(op.intrin.data)}({', '.join(typed)})"
             case ours.AllocaOp():
                 return f"alloca {self.type(op.elem_type)}, {typed[0]}, align {op.alignment.value.data}"
             case llvm.ReturnOp():

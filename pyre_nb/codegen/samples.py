@@ -9,9 +9,9 @@ __all__ = ['dense_layer', 'row_sums', 'sample_result']
 from collections.abc import Sequence
 
 import numpy as np
-from ..interpreter.program import interpret
 from xdsl.dialects.builtin import ModuleOp
 
+from ..interpreter.program import interpret
 from ..ir.dialects.structured import shape_of
 from ..ir.parser import parse
 from ..ir.passes import ops_named

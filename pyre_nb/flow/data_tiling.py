@@ -126,7 +126,7 @@ def to_mmt4d(op: GenericOp, product: Product, m0: int, n0: int, k0: int) -> None
 # %% ../../nbs/flow/42_data_tiling.ipynb #98434e17
 @dataclass(frozen=True)
 class ConvertMatmulToMmt4d(Pass):
-    "Write matrix products as `linalg.mmt4d` on tiles of `M0` x `N0` x `K0`, or with `for-target` on the target's panels."
+    "Write matrix products as `linalg.mmt4d` on tiles of `M0` x `N0` x `K0`, or, `for-target`, on the target's panels."
 
     name = "iree-flow-convert-matmul-to-mmt4d"
     M0: int = 4
@@ -144,6 +144,9 @@ class ConvertMatmulToMmt4d(Pass):
             if not self.for_target:
                 if all(size and size % step == 0 for size, step in zip(op.static_extents()[-3:], tile, strict=True)):
                     to_mmt4d(ready_to_pack(op, product), product, *tile)
-            elif producer(op.outputs[0], "linalg.fill") and op.inputs[product.lhs] not in constants:
-                if width := panel_width(op, product, target, constants):
-                    to_mmt4d(ready_to_pack(op, product), product, 1, width, 1)
+            elif (
+                producer(op.outputs[0], "linalg.fill")
+                and op.inputs[product.lhs] not in constants
+                and (width := panel_width(op, product, target, constants))
+            ):
+                to_mmt4d(ready_to_pack(op, product), product, 1, width, 1)

@@ -28,11 +28,11 @@ from ..ir.dialects.structured import shape_of
 
 # %% ../../nbs/interpreter/81_aievec.ipynb #376fb508
 class Span(NamedTuple):
-    "`count` consecutive elements of `buffer`, a whole allocation, from `start`."
+    "`length` consecutive elements of `buffer`, a whole allocation, from `start`."
 
     buffer: Array
     start: int
-    count: int
+    length: int
 
     @classmethod
     def at(cls, memory: Array, indices: tuple[Array, ...], count: int, skip: int = 0) -> "Span":
@@ -49,10 +49,10 @@ class Span(NamedTuple):
     @property
     def inside(self) -> range:
         "The lanes that exist."
-        return range(max(-self.start, 0), min(self.buffer.size - self.start, self.count))
+        return range(max(-self.start, 0), min(self.buffer.size - self.start, self.length))
 
     def read(self) -> Array:
-        result = poison([self.count], self.buffer.dtype).copy()
+        result = poison([self.length], self.buffer.dtype).copy()
         if inside := self.inside:
             result[inside.start : inside.stop] = self.buffer[self.start + inside.start : self.start + inside.stop]
         return result
@@ -73,7 +73,7 @@ def loaded_by(op: UpdOp, memory: Array, *operands: Array) -> Span:
 def _upd(frame: Frame, op: UpdOp, memory: Array, *operands: Array) -> Array:
     span = loaded_by(op, memory, *operands)
     result = (operands[-1] if op.vector else poison(shape_of(op.results[0]), memory.dtype)).flatten()
-    result[op.number("index") * span.count :][: span.count] = span.read()
+    result[op.number("index") * span.length :][: span.length] = span.read()
     return result.reshape(shape_of(op.results[0]))
 
 # %% ../../nbs/interpreter/81_aievec.ipynb #730c4b22
@@ -117,7 +117,7 @@ def _cast(frame: Frame, op: AIEOp, x: Array) -> Array:
 def accumulated(op: AIEOp, products: Array, *accumulator: Array) -> Array:
     "The result of a multiply whose `products` are stacked along the first axis."
     subtracts = "fmsub" in op.form.settings and op.number("fmsub")
-    total, *terms = *(wide(op, x).reshape(products.shape[1:]) for x in accumulator), *products
+    total, *terms = [wide(op, x).reshape(products.shape[1:]) for x in accumulator] + list(products)
     for term in terms:
         total = total - term if subtracts else total + term
     return as_result(op, total)

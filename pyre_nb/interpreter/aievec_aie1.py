@@ -40,12 +40,12 @@ def _in_pairs(op: AIEOp, side: str, rows: int) -> Array:
     pairs = _offsets(op, side, rows)
     pairs[1::2] += pairs[::2] + 1
     fetched = 2 * pairs[:, None] + np.arange(2)
-    return fetched.reshape(-1, 4)[:, _digits(selection(op, f"{side}square", 0x3210), 4) % 4]
+    return np.asarray(fetched.reshape(-1, 4)[:, _digits(selection(op, f"{side}square", 0x3210), 4) % 4])
 
 
 def _picked(op: AIEOp, side: str, x: Array, indices: Array) -> Array:
     "The lanes of `x` at `indices` from the start. They wrap around."
-    return x.ravel().take(selection(op, f"{side}start") + indices, mode="wrap")
+    return np.asarray(x.ravel().take(selection(op, f"{side}start") + indices, mode="wrap"))
 
 # %% ../../nbs/interpreter/82_aievec_aie1.ipynb #103dac18
 MEANINGS = Meanings()

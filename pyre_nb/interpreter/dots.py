@@ -27,7 +27,9 @@ def _dot(frame: Frame, op: Operation, sums: Array, lhs: Array, rhs: Array) -> Ar
     shape = (-1, 2 if dot.is_matrix else 1, dot.depth)
     x, y = (np.ascontiguousarray(w).view(kind).reshape(shape) for w, kind in ((lhs, dot.lhs), (rhs, dot.rhs)))
     if dot.lhs != "bfloat16":
-        return (sums + np.einsum("gik,gjk->gij", x.astype(np.int64), y.astype(np.int64)).ravel()).astype(np.int32)
+        return np.asarray(sums + np.einsum("gik,gjk->gij", x.astype(np.int64), y.astype(np.int64)).ravel()).astype(
+            np.int32
+        )
     products = _flushed(x.astype(np.float64)) * _flushed(y.astype(np.float64))
     for k in (1, 0):
         sums = _flushed(_flushed(sums) + products[:, 0, k]).astype(np.float32)

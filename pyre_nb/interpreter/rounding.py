@@ -44,9 +44,10 @@ def divided(x: Array, divisor: Array | int, rounding: str) -> Array:
     "`x / divisor` as a whole number, for a positive `divisor`."
     below = x // divisor
     twice_the_rest, by_rule = 2 * (x - below * divisor), _GOES_UP[rounding.removeprefix("half_")](below)
+    up = (twice_the_rest > 0) & by_rule
     if rounding.startswith("half_"):
-        return np.where((twice_the_rest > divisor) | ((twice_the_rest == divisor) & by_rule), below + 1, below)
-    return np.where((twice_the_rest > 0) & by_rule, below + 1, below)
+        up = (twice_the_rest > divisor) | ((twice_the_rest == divisor) & by_rule)
+    return np.asarray(np.where(up, below + 1, below))
 
 # %% ../../nbs/interpreter/80_rounding.ipynb #d260b998
 def narrowed(x: Array, type: Attribute, saturation: str, signed: bool = True) -> Array:

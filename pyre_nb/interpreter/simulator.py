@@ -74,17 +74,17 @@ class Recorder:
             report.stored_bits += bits(op.operands[0].type)
         elif span is not None:
             width = bit_width(op.results[0].type)
-            report.loaded_bits += span.count * width
-            if len(span.inside) < span.count:
+            report.loaded_bits += span.length * width
+            if len(span.inside) < span.length:
                 self._stray(report.overreads, op, span)
-            if span.start * width % min(report.core.alignment, span.count * width):
+            if span.start * width % min(report.core.alignment, span.length * width):
                 self._stray(report.unaligned, op, span)
         elif op.name in ("vector.load", "vector.transfer_read"):
             report.loaded_bits += bits(op.results[0].type)
 
     def _stray(self, found: list[StrayLoad], op: Operation, span: Span) -> None:
         if (key := (op, id(found))) not in self.strays:
-            self.strays[key] = StrayLoad(position_of(op), span.start, span.count, span.buffer.size)
+            self.strays[key] = StrayLoad(position_of(op), span.start, span.length, span.buffer.size)
             found.append(self.strays[key])
         self.strays[key].times += 1
 

@@ -11,7 +11,7 @@ from bisect import bisect_right
 from functools import cached_property
 
 from xdsl.utils.exceptions import ParseError as SyntaxFault
-from xdsl.utils.lexer import Input, Span, Token
+from xdsl.utils.lexer import Span, Token
 from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from ..errors import Position

@@ -12,10 +12,10 @@ from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ComplexType, Signedness, TensorType, VectorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ComplexType, IntegerType, Signedness, TensorType, VectorType
 from xdsl.ir import Attribute
 
-from .dense import ComplexDenseAttr, DenseAttr, bits_of, dtype_of
+from .dense import ComplexDenseAttr, DenseAttr, bits_of, dtype_of, storage_of
 
 # %% ../../nbs/ir/05_literals.ipynb #aad2d015
 def _integer(word: str) -> int:
@@ -26,15 +26,16 @@ def _integer(word: str) -> int:
 
 
 def _integers(words: Sequence[str], element: Attribute) -> NDArray[np.generic]:
-    dtype = dtype_of(element)
-    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    dtype = storage_of(element)
+    bits = min(element.bitwidth, 64) if isinstance(element, IntegerType) else 64
     numbers = [int(word == "true") if bits == 1 and word in ("true", "false") else _integer(word) for word in words]
     signed = getattr(getattr(element, "signedness", None), "data", None) == Signedness.SIGNED
     low, high = 0 if dtype.kind == "u" else -(1 << (bits - 1)), 1 << (bits - signed)
     for number in numbers:
         if not low <= number < high:
             raise ValueError(f"{number} does not fit in {element}")
-    return np.array([number % (1 << bits) for number in numbers], f"u{dtype.itemsize}").view(dtype)
+    half = 1 << (bits - 1)
+    return np.array([(number + half) % (2 * half) - half for number in numbers], np.int64).astype(dtype)
 
 # %% ../../nbs/ir/05_literals.ipynb #a77af6bb
 _DECIMAL = re.compile(r"-?\d+\.?\d*(?:[eE][+-]?\d+)?", re.ASCII)
@@ -42,7 +43,7 @@ _DECIMAL = re.compile(r"-?\d+\.?\d*(?:[eE][+-]?\d+)?", re.ASCII)
 
 def elements(words: Sequence[str], element: Attribute) -> NDArray[np.generic]:
     "The literals `words` as a flat array of the scalar type `element`."
-    dtype = dtype_of(element)
+    dtype = storage_of(element)
     if dtype.kind in "biu":
         return _integers(words, element)
     patterns = {i: word for i, word in enumerate(words) if not _DECIMAL.fullmatch(word)}

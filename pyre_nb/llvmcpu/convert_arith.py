@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, f16, f32, f64, i1, i32
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -169,7 +168,7 @@ def _size_is(predicate: str) -> Formula:
 
 def _is_normal(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValue:
     element = element_type(op.operands[0].type)
-    smallest = 2.0 ** {f16: -14, f64: -1022}.get(element, -126)
+    smallest = 2.0 ** (-14 if element == f16 else -1022 if element == f64 else -126)
     return b.op("and", _size_is("olt")(b, op, xs), b.compare("oge", b.op("intr.fabs", xs[0]), smallest))
 
 # %% ../../nbs/llvmcpu/54_convert_arith.ipynb #de7b20ea

@@ -78,7 +78,8 @@ def entry_point(function: Operation, linkage: Linkage, rules: Mapping[str, Rule]
         results=_slots(outputs, function.properties.get("res_attrs")),
     )
     b = Converter(linkage, rules, [POINTER])
-    frame, arguments = b.entry.args[1], []
+    frame: SSAValue = b.entry.args[1]
+    arguments = []
     for type, slot in zip(inputs, entry["arguments"], strict=True):
         pointer, *sizes = b.read_record(frame, [POINTER] + [i64] * len(slot["shape"]))
         arguments.append(

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from xdsl.dialects import llvm, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, DenseArrayBase, IntegerType, VectorType, i1, i32, i64
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 
 from ..codegen.llvm_builder import lanes_of, like, shaped
@@ -186,7 +187,7 @@ def _reduction(b: Converter, op: Operation) -> Lowered:
     if kind not in ("add", "mul"):
         return (narrow(b, _extreme_lane(b, kind.removesuffix("f"), x, start), element),)
     start = b.constant(-0.0 if kind == "add" else 1.0, type) if start is None else start
-    flags = {"fastmathFlags": llvm.FastMathAttr([llvm.FastMathFlag.REASSOC])} if b.linkage.reassociate else {}
+    flags = {"fastmathFlags": llvm.FastMathAttr([FastMathFlag.REASSOC])} if b.linkage.reassociate else {}
     return (narrow(b, b.value(f"intr.vector.reduce.f{kind}", (start, x), type, **flags), element),)
 
 

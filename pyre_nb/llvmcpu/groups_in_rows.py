@@ -61,7 +61,7 @@ def grouped(b: VectorBuilder, tile: SSAValue, inner: int) -> SSAValue:
             return there.value("vector.transfer_read", [*place, padding, []], row, **promise)
         slow, fast = transfer.axes
         if inner == 1 and zips and slow is not None and fast is not None and transfer.is_contiguous(slow):
-            operands = [transfer.memref, transfer.start, padding, []]
+            operands = (transfer.memref, transfer.start, padding, ())
             turned = along(rank, [fast, slow], transfer.in_bounds[::-1])
             tile, inner = there.value("vector.transfer_read", operands, vector_of(element, shape[::-1]), **turned), 0
     if inner == 1:
@@ -82,5 +82,5 @@ def write_groups(b: VectorBuilder, op: Operation) -> list[SSAValue] | None:
     if not narrow or (place := merged(b, transfer, 1)) is None:
         return None
     promise = along(len(place[1]), [len(place[1]) - 1], transfer.in_bounds[:1])
-    b.create("vector.transfer_write", [grouped(b, op.operands[0], 1), *place, []], **promise)
+    b.create("vector.transfer_write", [grouped(b, op.operands[0], 1), *place, []], (), (), **promise)
     return []

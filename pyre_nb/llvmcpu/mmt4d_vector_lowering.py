@@ -46,8 +46,8 @@ def contract(b: VectorBuilder, operands: Sequence[Subscripted]) -> SSAValue:
     values = [leading_part(b, value, len(idle.intersection(loops))) for value, loops in operands]
     maps = [select_map(len(kept), [kept.index(loop) for loop in loops if loop in kept]) for _, loops in operands]
     kinds = [IteratorType.PARALLEL if loop in operands[2][1] else IteratorType.REDUCTION for loop in kept]
-    properties = {"indexing_maps": map(AffineMapAttr, maps), "iterator_types": map(IteratorTypeAttr, kinds)}
-    result = b.value("vector.contract", values, values[2].type, **{k: ArrayAttr(v) for k, v in properties.items()})
+    indexing, iterators = ArrayAttr(map(AffineMapAttr, maps)), ArrayAttr(map(IteratorTypeAttr, kinds))
+    result = b.value("vector.contract", values, values[2].type, indexing_maps=indexing, iterator_types=iterators)
     return b.broadcast(result, shape_of(operands[2][0]))
 
 # %% ../../nbs/llvmcpu/83_mmt4d_vector_lowering.ipynb #bada9aff

@@ -51,7 +51,7 @@ def choose_dot(target: Target, lhs: str | None, rhs: str | None, depth: int = 8,
     return None
 
 # %% ../../nbs/options/31_dot_products.ipynb #d5b5af8d
-_KINDS = {
+_KINDS: dict[tuple[str, Attribute, Attribute], str] = {
     ("arith.extui", i8, i32): "uint8",
     ("arith.extsi", i8, i32): "int8",
     ("arith.extsi", i16, i32): "int16",

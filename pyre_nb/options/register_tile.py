@@ -49,5 +49,5 @@ def register_tile(
         for rows in range(1, min(MAX_ROWS, m or MAX_ROWS) + 1)
         if rows == 1 or rows * v + v + 1 <= target.vector_registers
     ]
-    rows, vectors = min(tiles, key=lambda tile: (product_cycles(*tile, m, n_vectors), -tile[1]))
+    rows, vectors = min(tiles, key=lambda tile: (product_cycles(tile[0], tile[1], m, n_vectors), -tile[1]))
     return rows, columns or vectors * lanes

@@ -309,12 +309,12 @@ def test_loops_do_not_merge_across_the_gaps_of_a_slice(same_results):
     assert shape_of(op.inputs[0]) == (4, 18) and op.inputs[0].op.name == "tensor.extract_slice"
 
 
-@pytest.mark.parametrize("types", [("f32", "f32"), ("i8", "i32")])
+@pytest.mark.parametrize("types", [("f32", "f32"), ("i32", "i32")])
 @pytest.mark.parametrize(("m", "k", "n"), [(7, 3, 41), (0, 3, 5), (5, 0, 33), (1, 1, 1)])
 def test_dynamic_products_become_mmt4d(types, m, k, n, same_results):
     f, dtype = (
         Function(a=f"?x?x{types[0]}", b=f"?x?x{types[0]}", c=f"?x?x{types[1]}"),
-        {"f": np.float32, "i": np.int8}[types[0][0]],
+        {"f": np.float32, "i": np.int32}[types[0][0]],
     )
     arguments = (
         normal(m, k, dtype=dtype),

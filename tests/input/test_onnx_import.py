@@ -238,7 +238,9 @@ def test_a_models_own_functions():
     model = model_of("float[1] x", "h = local.Leak(x) y = local.Leak<slope = 0.25>(h)", extra=leak)
     assert interpret(import_onnx(model))(np.float32([-8])) == [-1]
     with pytest.raises(ParseError, match="without end"):
-        import_onnx(model_of("float[1] x", "y = local.F(x)", extra=f"{header} F (a) => (b) {{ c = local.F(a) b = local.F(a) }}"))
+        import_onnx(
+            model_of("float[1] x", "y = local.F(x)", extra=f"{header} F (a) => (b) {{ c = local.F(a) b = local.F(a) }}")
+        )
 
 
 def test_if_needs_a_known_condition():

@@ -72,7 +72,7 @@ def test_irees_names_for_the_cpu_device():
         ("--iree-opt-const-expr-max-size-increase-threshold=1.5", "takes INTEGER"),
         ("--iree-hal-target-backends=cuda", "takes llvm-cpu"),
         ("--iree-parameter-export=x.irpa", "not supported"),
-        ("--iree-dispatch-creation-data-tiling", "not supported"),
+        ("--iree-dispatch-creation-data-tiling --iree-global-opt-data-tiling", "not both"),
         ("--iree-llvmcpu-target-cpu=haswel", "unknown"),
         ("--pyre-input-shape=a=1x-3", "takes NAME"),
         ("--iree-opt-level='O3", "not closed"),

@@ -74,7 +74,9 @@ def test_a_bad_config_is_explained(levels, cause):
     assert "linalg.matmul" in caught.value.position.text
 
 
-@pytest.mark.parametrize("sizes", [(9, 3, 70, 3, 1), (14, 32, 48, 3, 2), (7, 300, 20, 1, 1), (23, 3, 16, 7, 2)], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(9, 3, 70, 3, 1), (14, 32, 48, 3, 2), (7, 300, 20, 1, 1), (23, 3, 16, 7, 2)], ids=str
+)
 def test_convolutions(sizes):
     source, arguments, expected = convolution(*sizes)
     assert_close(pyre.compile(source)(*arguments), expected)

@@ -34,7 +34,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Form:
-    "A row of a dialect's table. `rule` checks whatever the signature cannot say, and `cores` are those that have the op."
+    "A row of a dialect's table. `rule` checks what the signature cannot say, and `cores` are those that have the op."
 
     signature: str
     rule: Callable[["AIEOp"], None]

@@ -75,6 +75,6 @@ class DotOp(IRDLOperation):
         require_types("the sums", [sums], [with_element(sums, f32 if dot.lhs == "bfloat16" else i32)])
 
 
-OPS = tuple(
+OPS: tuple[type[DotOp], ...] = tuple(
     irdl_op_definition(type(f"{dot.mnemonic.title()}Op", (DotOp,), {"name": name})) for name, dot in DOTS.items()
 )

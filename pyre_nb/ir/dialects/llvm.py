@@ -200,7 +200,7 @@ def _family(base: type[IRDLOperation], prefix: str, names: str) -> list[type[Ope
     return [irdl_op_definition(each) for each in classes]
 
 
-OPS = (
+OPS: tuple[type[Operation], ...] = (
     *(ConstantOp, SelectOp, GetElementPtrOp, AllocaOp, LoadOp, StoreOp, ExtractElementOp, FreezeOp, CallIntrinsicOp),
     *_family(CompareOp, "llvm.", "icmp fcmp"),
     *_family(CastOp, "llvm.", _CASTS),
