@@ -5,19 +5,22 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: help demo test lab bench docs export lint
+.PHONY: help demo test test-slow lab bench docs export lint
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/.installed-%
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1	\2/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1	\2/p' Makefile | expand -t 16
 
 demo: $(VENV)/.installed ## Compile a small network, check it against NumPy, and time both
 	@"$(BIN)/python" examples/demo.py
 
 test: $(VENV)/.installed-test ## Run every notebook, then pytest
 	"$(BIN)/nbdev-test"
-	"$(BIN)/pytest" -q -n auto --dist worksteal
+	"$(BIN)/pytest" -q -n auto --dist worksteal -m "not slow"
+
+test-slow: $(VENV)/.installed-test ## Run the exhaustive tests
+	"$(BIN)/pytest" -q -n auto --dist worksteal -m slow
 
 lab: $(VENV)/.installed-lab ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab nbs/index.ipynb

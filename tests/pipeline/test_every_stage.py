@@ -39,6 +39,7 @@ def test_the_module_prints_parses_and_runs_after_every_pass(name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_a_pass_needs_nothing_but_printed_text(name):
     source, arguments, expected = CASES[name]
     text = source
