@@ -4677,6 +4677,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                            'pyre_nb/llvmcpu/mmt4d_vector_lowering.py'),
                                                        'pyre_nb.llvmcpu.mmt4d_vector_lowering.leading_part': ( 'llvmcpu/mmt4d_vector_lowering.html#leading_part',
                                                                                                                'pyre_nb/llvmcpu/mmt4d_vector_lowering.py'),
+                                                       'pyre_nb.llvmcpu.mmt4d_vector_lowering.lean_contract': ( 'llvmcpu/mmt4d_vector_lowering.html#lean_contract',
+                                                                                                                'pyre_nb/llvmcpu/mmt4d_vector_lowering.py'),
                                                        'pyre_nb.llvmcpu.mmt4d_vector_lowering.unspread': ( 'llvmcpu/mmt4d_vector_lowering.html#unspread',
                                                                                                            'pyre_nb/llvmcpu/mmt4d_vector_lowering.py')},
             'pyre_nb.llvmcpu.other_tiles': { 'pyre_nb.llvmcpu.other_tiles.elementwise_tile': ( 'llvmcpu/other_tiles.html#elementwise_tile',
