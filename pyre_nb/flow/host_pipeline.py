@@ -22,6 +22,7 @@ from .streams import FormStreams, HoistUnstreamableOps, InsertConstantClones
 from .tensor_ops import ConvertLinalgTensorOps, ConvertTensorOps, DispatchLeftovers, PromoteTensorLoads
 from .to_generics import ConvertElementwiseToLinalg
 from .workgroups import CloneProducersIntoDispatchRegions, ConvertDispatchRegionsToWorkgroups
+from ..input.types.passes import CONVERSIONS, type_conversion
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.passes import Pass
 from ..options.flags import Options
@@ -35,6 +36,7 @@ def input_conversion(options: Options) -> list[Pass]:
         LowerAffine(),
         ParallelLoopsToFor(),
         ExpandShorthands(),
+        *type_conversion(options),
         *([StripAssertions()] if options.strip_assertions else []),
         Inline(),
         FoldGlobals(),
@@ -85,8 +87,9 @@ def stream(options: Options) -> list[Pass]:
         PlanArena(),
     ]
 
-# %% ../../nbs/flow/79_host_pipeline.ipynb #f03513ac
+# %% ../../nbs/flow/79_host_pipeline.ipynb #c8c056a4
 PASSES: tuple[type[Pass], ...] = (
+    *CONVERSIONS,
     *(VerifyInputLegality, ConvertUtilFunctions, LowerAffine, ExpandShorthands, StripAssertions, Inline),
     *(ParallelLoopsToFor, FoldGlobals, GuardSizes, GuardElements, HoistIntoGlobals, JitGlobals, EvaluateGuardedOps),
     *(DispatchLeftovers, CloneProducersIntoDispatchRegions, ConvertDispatchRegionsToWorkgroups),

@@ -78,10 +78,10 @@ class Inserted:
 
     @classmethod
     def of(cls, insertions: Insertions, phases: Iterable[str]) -> "Inserted":
+        from pyre_nb.pipeline.registry import PASSES  # made from the finished pipeline, so it cannot be imported sooner
+
         passes: dict[str, list[Pass]] = {}
         for place, given in insertions:
-            from pyre_nb.pipeline.registry import PASSES
-
             if place not in (places := (*phases, *PASSES)):
                 raise unknown("phase or pass", place, places)
             passes.setdefault(place, []).extend(passes_in(given))

@@ -7,7 +7,6 @@ __all__ = ['PHASES', 'PHASE_ATTRIBUTE', 'pipeline', 'passes_of', 'lower']
 
 # %% ../../nbs/pipeline/10_phases.ipynb #e5f93775
 from collections.abc import Callable
-from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -17,13 +16,14 @@ from ..errors import CompileError
 from ..flow import fusion_pipeline, host_pipeline
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.locations import position_of
-from ..ir.passes import Pass, run_passes
+from ..ir.passes import Pass
 from ..llvmcpu.convert_to_llvm import ConvertToLLVM
 from ..llvmcpu.lower_executable import LowerExecutableTarget
 from ..llvmcpu.strategy import SelectLoweringStrategy
 from ..llvmcpu.vector_pipeline import vector_lowering
 from ..options.flags import Options
 from ..options.target_attribute import AssignTarget
+from .insertions import Inserted
 
 # %% ../../nbs/pipeline/10_phases.ipynb #b39e5e45
 def pipeline(options: Options) -> dict[str, list[Pass]]:
@@ -78,7 +78,12 @@ def lower(
     first = 0 if done is None else PHASES.index(done.data) + 1
     if first > PHASES.index(to) + 1:
         raise CompileError(f"the module is already past the phase '{to}'", position_of(module))
+    inserted = Inserted.of(options.insert_passes, PHASES)
     for phase, passes in list(pipeline(options).items())[first : PHASES.index(to) + 1]:
-        run_passes(module, passes, partial(after_pass, phase) if after_pass else None)
+        for step in inserted.steps(phase, passes, module):
+            if after_pass:
+                after_pass(phase, step, module)
         module.attributes[PHASE_ATTRIBUTE] = StringAttr(phase)
+    if first == 0 and to == PHASES[-1]:
+        inserted.require_all_ran()
     return module
