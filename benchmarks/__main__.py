@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-BENCHMARKS = ("matmul", "models")
+BENCHMARKS = ("matmul", "models", "kernels")
 
 
 def main() -> int:

@@ -52,6 +52,7 @@ def global_optimization(options: Options) -> list[Pass]:
         options.const_expr_hoisting,
         options.fuse_multi_use,
     )
+    winograd = ConvertConvToWinograd(max_growth=options.const_expr_max_size_increase_threshold)
     return [
         *[ConvertConvToChannelsLast()] * options.propagate_transposes,
         FoldUnitExtentDims(),
@@ -61,6 +62,7 @@ def global_optimization(options: Options) -> list[Pass]:
         CSE(),
         *[SinkScales()] * reassociate,
         InterchangeGenericOps(follow_memory=True, reassociate_fp=reassociate),
+        *[winograd] * (options.winograd and reassociate and hoisting),
         FuseElementwise(move_reshapes=False, into_reductions=True, fuse_multi_use=multi_use, keep_constants=hoisting),
         *[FoldIntoWeights(reassociate)] * hoisting,
         *[OrientConstants()] * hoisting,

@@ -67,8 +67,9 @@ class GlobalOptimization:
     const_expr_max_size_increase_threshold = Flag(
         "iree-opt-const-expr-max-size-increase-threshold",
         INTEGER,
-        1 << 20,
+        2 << 20,
         "Hoist no value that is this many bytes larger than the constants it comes from.",
+        iree_default="1048576",
     )
     const_eval = Flag(
         "iree-opt-const-eval", BOOLEAN, True, "Compute hoisted values at compile time, not when the program loads."
@@ -120,6 +121,12 @@ class Forms:
         BOOLEAN,
         False,
         "Copy a convolution's windows into a matrix, and multiply.",
+    )
+    winograd = Flag(
+        "pyre-opt-winograd",
+        BOOLEAN,
+        True,
+        "Compute large 3x3 convolutions by Winograd's method, if reductions may be reassociated.",
     )
     numeric_precision_reduction = Flag(
         "iree-opt-numeric-precision-reduction", BOOLEAN, False, "Multiply floats that are provably bytes as integers."

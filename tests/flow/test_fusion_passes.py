@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import pyre_nb as pyre
 from pyre_nb.flow.channels_last import ConvertConvToChannelsLast
 from pyre_nb.flow.collapse import CollapseDimensions
 from pyre_nb.flow.data_tiling import DataTiling
@@ -430,3 +431,20 @@ def test_winograd_at_any_size(batch, height, width, same_results):
 def test_winograd_needs_unit_strides_and_room_for_the_weights(stride, growth):
     passes = [*NORMALIZE, ConvertConvToWinograd(min_channels=1, max_growth=growth)]
     assert any(map(window_loops, generics(run_passes(parse(three_by_three("?x?x?x2", "?x?x?x3", stride)), passes))))
+
+
+@pytest.mark.parametrize(
+    ("flag", "direct"),
+    [("", False), ("--pyre-opt-winograd=false", True), ("--iree-llvmcpu-reassociate-fp-reductions=false", True)],
+)
+def test_winograd_is_on_unless_a_flag_forbids_it(flag, direct):
+    x, w, y = "tensor<1x13x14x64xf32>", "tensor<3x3x64x65xf32>", "tensor<1x11x12x65xf32>"
+    source = f"""
+    func.func @main(%x: {x}, %start: {y}) -> {y} {{
+      %w = arith.constant dense<"0x{normal(3, 3, 64, 65).tobytes().hex()}"> : {w}
+      %y = linalg.conv_2d_nhwc_hwcf ins(%x, %w : {x}, {w}) outs(%start : {y}) -> {y}
+      return %y : {y}
+    }}"""
+    program, arguments = pyre.compile(source, flag), (normal(1, 13, 14, 64), normal(1, 11, 12, 65))
+    assert any("conv" in dispatch.name for dispatch in program.dispatches) == direct
+    np.testing.assert_allclose(program(*arguments), interpret(parse(source))(*arguments), atol=2e-4)
