@@ -42,7 +42,7 @@ def peak_gflops(threads: int, steps: int = 4_000_000, rounds: int = 5) -> float:
     "The f32 GFLOP/s that `threads` threads reach together on this machine."
     target = Target.host()
     lanes = target.vector_bytes // 4 * (target.vector_registers * 3 // 4)
-    fused = target.has("fma") or target.has("neon")
+    fused = target.has_fma
     binary = serialize(opt(peak_program(lanes, fused), "iree-convert-to-llvm"))
     loops = [load(binary).functions["main"] for _ in range(threads)]
 

@@ -189,7 +189,7 @@ def _library(name: str) -> Formula:
 
 
 def _fast_fma(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValue:
-    return b.op("intr.fma" if b.target.has("fma") or b.target.has("neon") else "intr.fmuladd", *xs)
+    return b.op("intr.fma" if b.target.has_fma else "intr.fmuladd", *xs)
 
 
 def _float_power(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValue:

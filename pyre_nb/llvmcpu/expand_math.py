@@ -110,5 +110,5 @@ class ExpandMath(Pass):
 
     def run(self, module: ModuleOp) -> None:
         target = target_of(module)
-        rule = partial(expand, fused=target.has("fma") or target.has("neon"))
+        rule = partial(expand, fused=target.has_fma)
         apply_rules(module, dict.fromkeys([*FORMULAS, "math.rsqrt", "math.fpowi", "math.ipowi"], rule))

@@ -23,7 +23,7 @@ def _initialize() -> None:
 def machine_for(target: Target) -> llvm.TargetMachine:
     _initialize()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small", abiname=target.abi
     )
 
 # %% ../../nbs/llvmcpu/41_machine.ipynb #330f8920

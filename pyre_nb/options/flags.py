@@ -223,6 +223,9 @@ class CodeGeneration:
     target_cpu_features = Flag(
         "iree-llvmcpu-target-cpu-features", TEXT, "", "host, or features to add and remove: +avx2,-fma."
     )
+    target_abi = Flag(
+        "iree-llvmcpu-target-abi", TEXT, "", "The calling convention. RISC-V has one, lp64d, which is the default."
+    )
     reassociate_fp_reductions = Flag(
         "iree-llvmcpu-reassociate-fp-reductions",
         BOOLEAN,
@@ -358,7 +361,9 @@ class Options(
             raise OptionError("give --iree-global-opt-data-tiling or --iree-dispatch-creation-data-tiling, not both")
         if "linalg_ops_padding_size" in given and not self.pad_linalg_ops:
             raise OptionError("--iree-flow-linalg-ops-padding-size needs --iree-flow-enable-padding-linalg-ops")
-        Target.resolve(self.target_triple, self.target_cpu, self.target_cpu_features)
+        target = Target.resolve(self.target_triple, self.target_cpu, self.target_cpu_features)
+        if self.target_abi not in ("", target.abi):
+            raise OptionError(f"cannot use the ABI '{self.target_abi}' for {target.triple}; leave the flag out")
 
     @property
     def target(self) -> Target:

@@ -17,7 +17,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from ..errors import OptionError
-from .processors import AARCH64, ARCHITECTURES, Architecture
+from .processors import AARCH64, ARCHITECTURES, RISCV64, X86_64, Architecture
 from .spelling import unknown
 
 # %% ../../nbs/options/11_targets.ipynb #fe0b4cc5
@@ -48,6 +48,16 @@ class Target:
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
 
+    @property
+    def has_fma(self) -> bool:
+        "Whether a multiplication and an addition can be one instruction, which rounds once."
+        return self.has("fma") or architecture_of(self.triple) is not X86_64
+
+    @property
+    def abi(self) -> str:
+        "LLVM's name for the calling convention, where the triple leaves it open."
+        return "lp64d" if architecture_of(self.triple) is RISCV64 else ""
+
     def runs_on_host(self) -> bool:
         "Whether code for this target can be loaded into this process."
         needed = {feature[1:] for feature in self.features.split(",") if feature.startswith("+")}
@@ -60,7 +70,7 @@ _SYSTEMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin", "windows": 
 def architecture_of(triple: str) -> Architecture:
     name = triple.partition("-")[0]
     if name not in ARCHITECTURES:
-        raise OptionError(f"cannot compile for the triple '{triple}'; it must start with x86_64 or aarch64")
+        raise OptionError(f"cannot compile for the triple '{triple}'; it must start with x86_64, aarch64 or riscv64")
     return ARCHITECTURES[name]
 
 
@@ -149,6 +159,14 @@ def _processor(architecture: Architecture, cpu: str) -> tuple[str, frozenset[str
         raise OptionError(f"'{cpu}' is not an {architecture.name} processor; name one, or leave the CPU out")
     return name, _host_features()
 
+# %% ../../nbs/options/11_targets.ipynb #7cda882f
+def _registers(architecture: Architecture, features: frozenset[str]) -> tuple[int, int]:
+    "The size of a vector register in bytes, and how many there are."
+    width = 64 if features & {"avx512f", "zvl512b"} else 32 if features & {"avx", "zvl256b"} else 16
+    if architecture is RISCV64:
+        return width, 32 if "v" in features else 8
+    return width, 32 if width == 64 or architecture is AARCH64 else 16
+
 # %% ../../nbs/options/11_targets.ipynb #00fdc112
 @cache
 def _resolve(triple: str, cpu: str, features: str) -> Target:
@@ -159,8 +177,7 @@ def _resolve(triple: str, cpu: str, features: str) -> Target:
     if "host" in edits:
         present = _processor(architecture, "host")[1]
     present = _edited(architecture, present, [edit for edit in edits if edit != "host"])
-    width = 64 if "avx512f" in present else 32 if "avx" in present else 16
-    registers = 32 if width == 64 or architecture is AARCH64 else 16
+    width, registers = _registers(architecture, present)
     caches = _host_caches() if _is_host(triple) else _DEFAULT_CACHES
     features = _feature_string(architecture, present)
     return Target(triple, cpu, features, width, registers, caches[1], caches[2], caches[3], usable_cpus())
