@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['CHEAP_STEPS', 'COSTLY', 'WIDENING', 'MAX_OPERANDS', 'LONG_BODY', 'inline_producer', 'steps_of', 'is_cheap',
-           'only_widens', 'follows_product', 'worth_fusing', 'can_inline', 'fuse_producers', 'merge_producer',
-           'mergeable_input', 'FuseElementwise']
+           'only_widens', 'follows_product', 'turns_gather', 'worth_fusing', 'can_inline', 'fuse_producers',
+           'merge_producer', 'mergeable_input', 'FuseElementwise']
 
 # %% ../../nbs/flow/30_elementwise_fusion.ipynb #22783c58
 from dataclasses import dataclass
@@ -100,6 +100,12 @@ def follows_product(op: GenericOp, depth: int = 6) -> bool:
         if (source := editable(value.owner))
     )
 
+# %% ../../nbs/flow/30_elementwise_fusion.ipynb #15625502
+def turns_gather(op: GenericOp, i: int, source: GenericOp) -> bool:
+    "Whether `source` gathers, and the innermost loop of `op` would not be its own."
+    turned = is_elementwise(op) and is_permutation(op.maps[i]) and op.maps[i].results[-1:] != op.maps[-1].results[-1:]
+    return turned and any(step.name == "tensor.extract" for step in source.body.block.ops)
+
 # %% ../../nbs/flow/30_elementwise_fusion.ipynb #24f446d2
 def worth_fusing(op: GenericOp, i: int, source: GenericOp, constants: Constants | None, recompute: bool) -> bool:
     "Whether to compute the elementwise `source` inside `op`, which reads it as input `i`."
@@ -108,6 +114,8 @@ def worth_fusing(op: GenericOp, i: int, source: GenericOp, constants: Constants 
         return False
     if is_heavy(op):
         return only_widens(source)
+    if turns_gather(op, i, source):
+        return False
     if copy_of(value):
         return True
     if constants is not None and value in constants and op.results[0] not in constants:

@@ -100,7 +100,7 @@ def softmax(b: Builder, x: SSAValue, axis: int) -> SSAValue:
         return b.cast(b.op("arith.mulf", x, scale), element)
 
     maps, kinds = [whole, row, whole], ["parallel"] * rank
-    inputs = [x, reduce(x, "arith.maximumf", -inf)]
+    inputs = [x, reduce(x, "arith.maxnumf", -inf)]  # cheaper than maximumf; a NaN still spoils the total
     powers = generic(b, inputs, [empty(b, sizes, wide)], maps, kinds, exponential).res[0]
     totals, each = reduce(powers, "arith.addf", 0.0), select_map(rank - 1, range(rank - 1))
     room = empty(b, shape(b, totals), wide)
@@ -116,7 +116,7 @@ def integer_property(op: Operation, name: str) -> int:
 
 @dataclass(frozen=True)
 class DecomposeSoftmax(Pass):
-    "Write linalg.softmax as two reductions and two elementwise ops."
+    "Write linalg.softmax as two reductions and elementwise ops."
 
     name = "iree-codegen-decompose-softmax"
 

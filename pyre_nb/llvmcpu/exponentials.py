@@ -38,7 +38,7 @@ def _reduce(x: Number, bias: int) -> tuple[Number, Number]:
 
 # %% ../../nbs/llvmcpu/31_exponentials.ipynb #09dc0b99
 def exp(x: Number) -> Number:
-    r, bits = _reduce(clamp(x, -104, 89), 2 * 127)
+    r, bits = _reduce(clamp(x, -176, 89), 2 * 127)
     half = bits >> 1
     return horner(r, (1, 1, *EXP)) * reinterpret(half << 23) * reinterpret((bits - half) << 23)
 
