@@ -8,6 +8,7 @@ website:
       - reference/20_command.ipynb
       - reference/30_flags.ipynb
       - reference/40_passes.ipynb
+      - reference/45_ops.ipynb
       - reference/50_limits.ipynb
       - reference/60_differences.ipynb
       - reference/70_developing.ipynb
@@ -119,6 +120,15 @@ website:
         - input/builder/07_reductions.ipynb
         - input/builder/08_contractions.ipynb
         - input/builder/09_resampling.ipynb
+        - input/builder/10_control.ipynb
+      - section: mlir
+        contents:
+        - input/mlir/00_overview.ipynb
+        - input/mlir/01_syntax.ipynb
+        - input/mlir/02_values.ipynb
+        - input/mlir/03_nodes.ipynb
+        - input/mlir/04_conversion.ipynb
+        - input/mlir/05_input_types.ipynb
       - section: onnx
         contents:
         - input/onnx/01_files.ipynb
@@ -128,6 +138,9 @@ website:
         - input/onnx/05_layers.ipynb
         - input/onnx/06_images.ipynb
         - input/onnx/07_importer.ipynb
+      - section: stablehlo
+        contents:
+        - input/stablehlo/09_front_end.ipynb
       - section: types
         contents:
         - input/types/01_converter.ipynb

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 from xdsl.dialects.builtin import ModuleOp
 
 from ..errors import OptionError, ParseError
+from ..input.mlir.input_types import OTHER_TYPES, InputReader, convert_input, front_end
 from ..ir import parser
 from ..ir.dialects import builtin
 from ..ir.verifier import verify
@@ -38,8 +39,12 @@ def _is_onnx(source: Source, options: Options) -> bool:
     if path := path_of(source):
         return path.suffix.lower() == ".onnx" if options.input_type == "auto" else options.input_type == "onnx"
     is_model = type(source).__name__ == "ModelProto"
-    if options.input_type == ("none" if is_model else "onnx"):
-        raise OptionError(f"--iree-input-type={options.input_type} does not fit a {type(source).__name__}")
+    if options.input_type != "auto" and is_model != (options.input_type == "onnx"):
+        right = "onnx" if is_model else "auto"
+        raise OptionError(
+            f"--iree-input-type={options.input_type} does not fit a {type(source).__name__}; "
+            f"use --iree-input-type={right}"
+        )
     return is_model
 
 
@@ -54,24 +59,32 @@ def _from_onnx(model: "Path | ModelProto", options: Options) -> ModuleOp:
 def parse(source: Source, *flags: Flags, **keywords: object) -> ModuleOp:
     "`source` as a new, verified module. It is MLIR text, a path, an xDSL module or an `onnx.ModelProto`."
     options, path = Options(*flags, **keywords), path_of(source)
+    if options.input_type not in OTHER_TYPES:
+        front_end(options.input_type)
     if _is_onnx(source, options):
         return _from_onnx(path or cast("ModelProto", source), options)
     if options.input_shapes:
         raise OptionError("--pyre-input-shape pins the inputs of an ONNX model; in MLIR, write the sizes in the types")
-    if path:
-        return parser.parse_file(path)
+    return convert_input(_read_mlir(source), options.input_type)
+
+
+def _read_mlir(source: Source) -> ModuleOp:
+    if path := path_of(source):
+        if path.suffix.lower() == ".onnx":
+            raise OptionError(f"{path} is named as an ONNX model; use --iree-input-type=onnx, or auto")
+        return parser.parse_file(path, InputReader)
     if isinstance(source, builtin.ModuleOp):
         verify(source)
         return source.clone()
     if isinstance(source, ModuleOp):
-        return parser.parse(str(source), "<module>")
+        return parser.parse(str(source), "<module>", InputReader)
     if not isinstance(source, str):
         raise ParseError(
             f"a source is MLIR text, a path, an xDSL module or an onnx.ModelProto, not {type(source).__name__}"
         )
     if "\n" not in source and os.path.isfile(source):
         raise ParseError(f"only a string that ends in .mlir or .onnx is read as a file's name; pass Path({source!r})")
-    return parser.parse(source)
+    return parser.parse(source, reader=InputReader)
 
 # %% ../../nbs/api/10_sources.ipynb #9092949b
 LARGE_FILE_BYTES = 8 << 20

@@ -21,6 +21,7 @@ from ..api.stepping import blaming, lower_to, opt
 from .arguments import Command
 from .files import check_destination, dump, label_of, read_text, source_of, write
 from ..errors import OptionError, PyreError
+from ..input.mlir.input_types import InputReader
 from ..ir import parser
 from ..ir.passes import Pass
 from ..ir.printer import to_text
@@ -144,7 +145,7 @@ class Opt(Translating):
         text, results, status = read_text(self.file), [], 0
         for chunk in chunks(text) if self.split else [text]:
             try:
-                results.append(self.transformed(parser.parse(chunk, label_of(self.file))))
+                results.append(self.transformed(parser.parse(chunk, label_of(self.file), InputReader)))
             except PyreError as error:
                 print(error, file=sys.stderr)
                 status = max(status, 2 if isinstance(error, OptionError) else 1)

@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..api.sources import Source
 from ..errors import OptionError, ParseError, PyreError
+from ..input.mlir.input_types import InputReader
 from ..ir import parser
 from ..ir.passes import Pass
 from ..ir.printer import to_text
@@ -42,7 +43,7 @@ def source_of(file: str, options: Options) -> Source:
         return Path(file)
     if options.input_type == "onnx":
         raise OptionError("an ONNX model cannot come from standard input, since its weights may be in files beside it")
-    return parser.parse(read_text(file), label_of(file))
+    return parser.parse(read_text(file), label_of(file), InputReader)
 
 # %% ../../nbs/cli/20_files.ipynb #038e018d
 def write(file: str, content: str | bytes) -> None:

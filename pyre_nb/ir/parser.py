@@ -23,7 +23,7 @@ from xdsl.utils.exceptions import ParseError as SyntaxFault
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from ..errors import ParseError, Position
+from ..errors import OptionError, ParseError, Position, PyreError
 from .attribute_parser import AttributeParser
 from .context import context, dialect
 from .dialects.builtin import ModuleOp
@@ -112,9 +112,11 @@ class _Ops(_Properties):
         start = self.pos
         try:
             op = super().parse_operation()
-        except (SyntaxFault, RecursionError):
+        except (SyntaxFault, RecursionError, OptionError):
             raise
         except Exception as fault:  # an op's constructor has refused what was read
+            if isinstance(fault, PyreError) and fault.position:
+                raise
             start = max([start, *self.open_ops[-1:]])
             name = re.compile(r'"?([\w.$]*)').match(self.source.text, start)
             self.raise_error(f"invalid {name[1] if name else 'op'}: {cause_of(fault)}", start)
@@ -176,11 +178,11 @@ def _advice(name: str) -> str:
     return f"; the dialect '{family}' is not supported" if dot and family not in dialects else ""
 
 # %% ../../nbs/ir/09_parser.ipynb #88676d6b
-def parse(text: str, file: str = "<string>") -> ModuleOp:
+def parse(text: str, file: str = "<string>", reader: type[ModuleParser] = ModuleParser) -> ModuleOp:
     "The verified module that `text` spells. `file` is the name that errors give it."
     text = text.removeprefix("\ufeff")
     try:
-        module = ModuleParser(text, file).parse_program()
+        module = reader(text, file).parse_program()
         verify(module)
     except SyntaxFault as fault:
         end = len(text.rstrip())
@@ -202,10 +204,10 @@ def decode(data: bytes, file: str) -> str:
         raise ParseError(f"this is not MLIR text: byte {fault.start} is not UTF-8", Position(file)) from None
 
 
-def parse_file(path: str | Path) -> ModuleOp:
+def parse_file(path: str | Path, reader: type[ModuleParser] = ModuleParser) -> ModuleOp:
     "The verified module in the file at `path`."
     try:
         data = Path(path).read_bytes()
     except OSError as fault:
         raise ParseError(f"cannot read the file: {fault.strerror}", Position(str(path))) from None
-    return parse(decode(data, str(path)), str(path))
+    return parse(decode(data, str(path)), str(path), reader)

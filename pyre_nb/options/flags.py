@@ -244,9 +244,9 @@ class Input:
 
     input_type = Flag(
         "iree-input-type",
-        one_of("auto", "none", "onnx"),
+        TEXT,
         "auto",
-        "none reads MLIR, onnx an ONNX model; auto goes by the file's name.",
+        "auto, none, onnx, stablehlo, stablehlo_xla, tosa, tm_tensor, torch, or a plug-in's type.",
     )
     input_shapes = Flag(
         "pyre-input-shape", SHAPES, SHAPES.read({}), "Pin the shape of an ONNX input. Repeat it for each input."

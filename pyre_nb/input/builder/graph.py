@@ -5,7 +5,8 @@
 # %% ../../../nbs/input/builder/02_graph.ipynb #d186df83
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import TypeAlias
@@ -66,13 +67,20 @@ class Tensor:
         return None if self.known is None or self.known.dtype == object else self.known
 
     @cached_property
+    def _constant(self) -> SSAValue:
+        "Made in the function's own block even if a loop asks first, since code after the loop may ask too."
+        b, home, type = self.graph.b, self.graph.home, tensor_type(self.shape, self.dtype)
+        b = b if b.block is home else Builder.at_start(home, b.location)
+        return b.value("arith.constant", (), type, value=DenseAttr.of(np.asarray(self.source), type))
+
+    @property
     def value(self) -> SSAValue:
         "The tensor in the IR."
         if isinstance(self.source, SSAValue):
             return self.source
-        b, type = self.graph.b, tensor_type(self.shape, self.dtype)
         if self.numbers is not None:
-            return b.value("arith.constant", (), type, value=DenseAttr.of(self.numbers, type))
+            return self._constant
+        b, type = self.graph.b, tensor_type(self.shape, self.dtype)
         elements = [b.cast(self.graph.index(size), type.element_type) for size in self.source.ravel().tolist()]
         return b.value("tensor.from_elements", [elements], type)
 
@@ -87,11 +95,28 @@ class SizeTable:
         self.b = b
         self.values: dict[Dim, SSAValue] = {}
         self.checked: set[Dim] = set()
+        self.symbols: dict[Dim, SSAValue] = {}
+
+    def symbol(self, value: SSAValue, *, natural: bool = True) -> Symbolic:
+        "A new symbol for a value of type `index`."
+        size = atom(f"value#{len(self.symbols)}", natural=natural)
+        self.symbols[size] = value
+        return size
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[None]:
+        "Build in `block` for a while. Sizes computed there, and facts checked there, do not hold afterwards."
+        outer = self.b, self.values, self.checked
+        self.b, self.values, self.checked = Builder.at_end(block, self.b.location), {**self.values}, {*self.checked}
+        yield
+        self.b, self.values, self.checked = outer
 
     def index(self, size: Dim) -> SSAValue:
         "`size` as a value of type `index`."
         if not isinstance(size, Symbolic):
             return self.b.index(int(size))
+        if size in self.symbols:
+            return self.symbols[size]
         if size not in self.values:
             if only := as_atom(size):
                 self.values[size] = self._operation(only)
@@ -160,6 +185,7 @@ class Graph(SizeTable):
 
     def __init__(self) -> None:
         super().__init__(Builder.at_end(Block()))
+        self.home = self.b.block
         self.interface: list[DictionaryAttr] = []
         self.reshaped: dict[Tensor, Tensor] = {}  # the source of each reshape
         self.sums: dict[Tensor, tuple[Tensor, Sequence[int]]] = {}  # the terms and axes of each plain sum
@@ -230,8 +256,6 @@ def sizes_in(x: Tensor) -> list[Dim]:
 
     def read(place: tuple[int, ...]) -> Dim:
         element = graph.b.value("tensor.extract", [x.value, [*map(graph.index, place)]], element_type_of(x.dtype))
-        symbol = atom(f"value#{len(graph.values)}", natural=False)
-        graph.values[symbol] = graph.b.cast(element, INDEX, signed=x.dtype.kind == "i")
-        return symbol
+        return graph.symbol(graph.b.cast(element, INDEX, signed=x.dtype.kind == "i"), natural=False)
 
     return [read(place) for place in np.ndindex(*static)]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['axes_of', 'replaced', 'matching_cuts', 'reshape', 'unsqueeze', 'transpose', 'section', 'narrow', 'reverse',
-           'slice_bounds', 'concatenate', 'tile', 'pad', 'dilate', 'extend']
+           'slice_bounds', 'concatenate', 'tile', 'scalar_of', 'pad', 'dilate', 'extend']
 
 # %% ../../../nbs/input/builder/05_layout.ipynb #a593854a
 from collections.abc import Sequence
@@ -175,8 +175,9 @@ def tile(x: Tensor, repeats: Sequence[Dim]) -> Tensor:
     repeated = broadcast(unsqueeze(x, range(0, 2 * x.rank, 2)), [size for pair in pairs for size in pair])
     return reshape(repeated, [count * size for count, size in pairs])
 
-# %% ../../../nbs/input/builder/05_layout.ipynb #63a719b5
-def _scalar(x: Tensor) -> SSAValue:
+# %% ../../../nbs/input/builder/05_layout.ipynb #c3d7a264
+def scalar_of(x: Tensor) -> SSAValue:
+    "The one element of `x`, outside any loop nest."
     b, element = x.graph.b, element_type_of(x.dtype)
     if isinstance(value := uniform(x), int | float):
         return b.constant(value, element)
@@ -193,7 +194,7 @@ def pad(x: Tensor, low: Sequence[Dim], high: Sequence[Dim], value: Tensor | floa
     before, after = [maximum(a, 0) for a in low], [maximum(b, 0) for b in high]
     if any(amount != 0 for amount in before + after):
         block, grown = Block(arg_types=[INDEX] * x.rank), _padded_shape(x, before, after)
-        filler = _scalar(value if isinstance(value, Tensor) else graph.constant(value, x.dtype))
+        filler = scalar_of(value if isinstance(value, Tensor) else graph.constant(value, x.dtype))
         Builder.at_end(block, graph.b.location).create("tensor.yield", [filler])
         (static_low, lows), (static_high, highs) = (tensors.split(graph.sizes(side)) for side in (before, after))
         op = graph.b.create(
