@@ -143,6 +143,7 @@ website:
         - input/stablehlo/09_front_end.ipynb
       - section: types
         contents:
+        - input/types/00_overview.ipynb
         - input/types/01_converter.ipynb
         - input/types/02_constants.ipynb
         - input/types/03_passes.ipynb
@@ -280,6 +281,7 @@ website:
       - api/20_stepping.ipynb
       - api/30_dispatches.ipynb
       - api/40_program.ipynb
+      - api/50_bisection.ipynb
     - section: cli
       contents:
       - cli/00_overview.ipynb

@@ -18,16 +18,20 @@ __all__ = [
     "ParseError",
     "Program",
     "PyreError",
+    "PyreWarning",
     "compile",
+    "find_guilty_pass",
     "interpret",
     "opt",
     "parse",
+    "precision_report",
     "set_num_threads",
 ]
 
-from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError
+from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError, PyreWarning
 
 if TYPE_CHECKING:
+    from .api.bisection import find_guilty_pass, precision_report
     from .api.program import Program, compile
     from .api.sources import parse
     from .api.stepping import interpret, opt
@@ -40,6 +44,8 @@ else:
         "parse": "api.sources",
         "interpret": "api.stepping",
         "opt": "api.stepping",
+        "find_guilty_pass": "api.bisection",
+        "precision_report": "api.bisection",
         "Options": "options.flags",
         "set_num_threads": "runtime.threads",
     }

@@ -6,6 +6,7 @@
 __all__ = ['Program', 'profile_of', 'compile']
 
 # %% ../../nbs/api/40_program.ipynb #35b968d6
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -16,7 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 from .dispatches import Dispatch, Profile, Timing, dispatches_of
 from .sources import Flags, Source, parse, rereader
 from .stepping import blaming, lower_to
-from ..errors import CompileError, ExecutionError, PyreError
+from ..errors import CompileError, ExecutionError, PyreError, PyreWarning
 from ..interpreter.program import choose
 from ..llvmcpu.serialize import assembly_of, serialize
 from ..llvmcpu.translate import to_llvm_ir
@@ -65,7 +66,8 @@ class Program:
 
     def ir(self, phase: str = "input") -> ModuleOp:
         "A new module: the program at the end of `phase`, which is one of the names that `--compile-to` takes."
-        return lower_to(self._reread(), self.options, phase)
+        with warnings.catch_warnings(action="ignore", category=PyreWarning):  # the compile has given them already
+            return lower_to(self._reread(), self.options, phase)
 
     @cached_property
     def llvm_ir(self) -> str:

@@ -17,6 +17,7 @@ from xdsl.ir import Operation
 
 from .sources import Flags, Source, parse
 from ..errors import CompileError, OptionError, PyreError
+from ..input.types.passes import type_conversion
 from ..interpreter import program as interpreter
 from ..ir.locations import position_of
 from ..ir.passes import Pass, run_passes
@@ -79,7 +80,7 @@ def interpret(source: Source, *flags: Flags, **keywords: object) -> interpreter.
     module = parse(source, *flags, **keywords)
     if any(op.name == "llvm.func" for op in module.ops):
         raise CompileError("the interpreter does not run the LLVM dialect; give it an earlier phase, or use compile")
-    return interpreter.interpret(module)
+    return interpreter.interpret(run_passes(module, type_conversion(Options(*flags, **keywords))))
 
 # %% ../../nbs/api/20_stepping.ipynb #4039d268
 @contextmanager

@@ -8,12 +8,13 @@ __all__ = ['COMMANDS', 'command_named', 'overview', 'main']
 # %% ../../nbs/cli/70_main.ipynb #984a0177
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 import pyre_nb
 from .arguments import Command, help_of, summary_of
-from ..errors import OptionError, PyreError
+from ..errors import OptionError, PyreError, PyreWarning
 from ..options.spelling import unknown
 
 # %% ../../nbs/cli/70_main.ipynb #73717d57
@@ -57,7 +58,9 @@ def _dispatch(words: Sequence[str]) -> int:
 def main(words: Sequence[str] | None = None) -> int:
     "Run the command line `words`, by default the process's own, and return the exit status."
     try:
-        status = _dispatch(sys.argv[1:] if words is None else words)
+        with warnings.catch_warnings(action="always", category=PyreWarning):
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            status = _dispatch(sys.argv[1:] if words is None else words)
         sys.stdout.flush()
         return status
     except PyreError as error:

@@ -14,6 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..api.bisection import find_guilty_pass, precision_report
 from ..api.dispatches import Profile
 from ..api.program import Program, compile, profile_of
 from .arguments import Command, repeated
@@ -22,7 +23,7 @@ from .peak import peak_gflops
 from .values import Array, array_text, npy_bytes, read_input
 from ..errors import OptionError, PyreError
 from ..interpreter.program import choose
-from ..options.flag import INTEGER, TEXT, Flag
+from ..options.flag import BOOLEAN, INTEGER, TEXT, Flag
 from ..runtime.function import Function
 from ..runtime.threads import get_num_threads
 
@@ -54,7 +55,27 @@ class Run(Calling):
         "Where the next result goes: @y.npy, @y.bin for bare bytes, - to print it, or empty.",
     )
 
+    find_guilty = Flag(
+        "find-guilty-pass", BOOLEAN, False, "Call it after every pass, and name the first that changes the result."
+    )
+    precision = Flag(
+        "precision-report", BOOLEAN, False, "Call it before and after the type conversions, and compare op by op."
+    )
+
+    def investigate(self) -> int:
+        if self.outputs or (self.find_guilty and self.precision):
+            raise OptionError("give only one of --find-guilty-pass, --precision-report and --output")
+        arguments = [array for text in self.inputs for array in read_input(text)]
+        source, function = source_of(self.file, self.options), self.function or None
+        if self.precision:
+            print(precision_report(source, arguments, self.options, function=function))
+            return 0
+        print(verdict := find_guilty_pass(source, arguments, self.options, function=function))
+        return 1 if verdict.guilty else 0
+
     def run(self) -> int:
+        if self.find_guilty or self.precision:
+            return self.investigate()
         for output in self.outputs:
             if output.startswith("@"):
                 check_destination(output[1:])

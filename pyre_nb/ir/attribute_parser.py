@@ -271,6 +271,12 @@ class OpaqueAttr(BuiltinAttribute):
     def __post_init__(self) -> None:
         "xDSL would insist that an attribute is made of other attributes."
 
+    @property
+    def type(self) -> Attribute | None:
+        "The type that follows the attribute, if one does."
+        head, colon, tail = self.text.rpartition(" : ")
+        return AttributeParser(tail).parse_type() if colon and head.count("<") == head.count(">") else None
+
     def print_builtin(self, printer: Printer) -> None:
         printer.print_string(self.text, indent=0)
 

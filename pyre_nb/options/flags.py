@@ -8,7 +8,8 @@ __all__ = ['GROUPS', 'FLAGS', 'Levels', 'TypeConversion', 'GlobalOptimization', 
 
 # %% ../../nbs/options/21_flags.ipynb #10dbf5e8
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Literal
 
@@ -338,9 +339,13 @@ def _settings(flags: object) -> Iterable[tuple[Flag[object], object]]:
     if not isinstance(flags, str):
         raise OptionError(f"flags are strings such as '--iree-opt-level=O3', or Options, not {type(flags).__name__}")
     try:
-        return [_read_flag(word) for word in shlex.split(flags)]
+        words = shlex.split(flags)
     except ValueError:
         raise OptionError(f"a quotation is not closed in the flags {flags!r}") from None
+    for i in reversed(range(1, len(words))):
+        if not words[i].startswith("-") and any("=" in word for word in words[:i]):
+            words[i - 1 : i + 1] = [f"{words[i - 1]} {words[i]}"]
+    return [_read_flag(word) for word in words]
 
 # %% ../../nbs/options/21_flags.ipynb #445c95eb
 class Options(
@@ -386,6 +391,10 @@ class Options(
 
     def __setattr__(self, name: str, value: object) -> None:
         raise OptionError(f"Options cannot be changed; make new ones with Options(old, {name}={value!r})")
+
+    def __reduce__(self) -> tuple[Callable[[], "Options"], tuple[()]]:
+        plain = {name: dict(value) if isinstance(value, Mapping) else value for name, value in self.given.items()}
+        return partial(Options, **plain), ()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Options) and self.given == other.given

@@ -105,4 +105,4 @@ class Inserted:
 
     def require_all_ran(self) -> None:
         if missed := [place for place in self.passes if place not in self.reached]:
-            raise OptionError(f"nothing can be inserted after '{missed[0]}', which these options do not run")
+            raise OptionError(f"nothing can be inserted after '{missed[0]}', which this compile does not run")

@@ -1,7 +1,11 @@
+import pickle
+import re
+
 import pytest
 
 from pyre_nb.errors import OptionError
-from pyre_nb.options.flags import GROUPS, Options, flags_of
+from pyre_nb.options.flag import BOOLEAN
+from pyre_nb.options.flags import FLAGS, GROUPS, Options, flags_of
 from pyre_nb.options.manual import flag_help, flag_table
 
 
@@ -96,3 +100,33 @@ def test_every_flag_is_documented_with_its_real_default():
     for flag in (flag for group in GROUPS for flag in flags_of(group)):
         assert f"--{flag.name}=" in flag_help() and f"`--{flag.name}`" in flag_table()
         assert getattr(Options(), flag.attribute) == flag.default
+
+
+@pytest.mark.parametrize("flag", [flag for flag in FLAGS.values() if flag.kind is BOOLEAN], ids=lambda flag: flag.name)
+def test_every_switch_has_three_spellings_and_an_origin(flag):
+    value = not flag.default
+    spellings = (
+        f"--{flag.name}={value}",
+        Options(**{flag.attribute: value}),
+        Options(**{flag.name.replace("-", "_"): value}),
+    )
+    for options in map(Options, spellings):
+        assert getattr(options, flag.attribute) is value and options.origin(flag.name) == "given"
+    assert Options().origin(flag.attribute) == ("level" if flag.follows else "default")
+
+
+def test_help_has_each_flag_under_its_category():
+    sections = flag_help().split("\n\n")
+    for group, section in zip(GROUPS, sections, strict=True):
+        assert section.startswith(f"{group.__doc__}:") and issubclass(Options, group)
+        assert re.findall(r"^  --([\w-]+)=", section, re.MULTILINE) == [flag.name for flag in flags_of(group)]
+
+
+def test_a_value_runs_to_the_next_flag():
+    options = Options("--pyre-insert-pass=flow=builtin.module(cse, canonicalize) --verify-each")
+    assert options.insert_passes == (("flow", "builtin.module(cse, canonicalize)"),) and options.verify_each
+
+
+def test_options_pickle():
+    options = Options("--iree-opt-level=O1 --pyre-input-shape=x=1x3 --pyre-insert-pass=flow=cse")
+    assert pickle.loads(pickle.dumps(options)) == options

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute
 
 from .converter import TypeConverter, limits, overflowed, underflowed
 from ...interpreter.values import Array, constant
-from ...ir.attribute_parser import AttributeParser, OpaqueAttr
+from ...ir.attribute_parser import OpaqueAttr
 from ...ir.build import element_type
 from ...ir.dense import INLINE_ELEMENTS, ComplexDenseAttr, DenseAttr, element_text
 
@@ -50,10 +50,8 @@ def convert_constant(converter: TypeConverter, value: Attribute, report: Callabl
     "`value` in the new type. `report` is told of elements that did not fit."
     if isinstance(value, ArrayAttr):
         return ArrayAttr([convert_constant(converter, part, report) for part in value.data])
-    if isinstance(value, OpaqueAttr):
-        head, colon, tail = value.text.rpartition(" : ")
-        typed = colon and head.count("<") == head.count(">")
-        return OpaqueAttr(f"{head} : {converter.type(AttributeParser(tail).parse_type())}") if typed else value
+    if isinstance(value, OpaqueAttr) and value.type:
+        return OpaqueAttr(f"{value.text.rpartition(' : ')[0]} : {converter.type(value.type)}")
     if not isinstance(value, IntegerAttr | FloatAttr | DenseAttr) or not converter.changes(value.type):
         return value
     type, old = converter.type(value.type), value.stored if isinstance(value, DenseAttr) else constant(value)

@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -176,10 +177,11 @@ class PrecisionReport:
     @property
     def origin(self) -> Row | None:
         "The row that is most to blame, if there is any error."
-        blamed = [row for row in self.rows if row.own_error]
-        worst = max(blamed, key=lambda row: row.own_error or 0, default=None)
-        following = blamed[blamed.index(worst) + 1 :][:1] if worst and not worst.within else []
-        return next((row for row in following if row.within and row.own_error == np.inf), worst)
+        blamed = (i for i, row in enumerate(self.rows) if row.own_error and not row.within)
+        if (worst := max(blamed, key=lambda i: self.rows[i].own_error or 0, default=None)) is None:
+            return None
+        body = takewhile(lambda row: row.within, self.rows[worst + 1 :])
+        return next((row for row in body if row.own_error == np.inf), self.rows[worst])
 
     def table(self, limit: int | None = 30) -> str:
         "The rows as text. Beyond `limit`, those that overflow and those with the largest errors of their own."
@@ -197,7 +199,8 @@ class PrecisionReport:
     def __repr__(self) -> str:
         outcome = f"the program stops:\n{self.failure}" if self.failure else f"the results are off by {self.error:.1e}"
         blame = f"\nThe largest error arises in {self.origin}" if self.origin else ""
-        return "\n".join([self.table(), "", *self.warnings, f"With {' '.join(self.flags)}, {outcome}{blame}"])
+        notes = [*self.warnings[:3], *[f"and {len(self.warnings) - 3} more warnings"] * (len(self.warnings) > 3)]
+        return "\n".join([self.table(), "", *notes, f"With {' '.join(self.flags)}, {outcome}{blame}"])
 
 # %% ../../../nbs/input/types/05_precision.ipynb #d3783467
 def compare_precision(
