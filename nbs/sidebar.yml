@@ -121,6 +121,9 @@ website:
         - input/builder/08_contractions.ipynb
         - input/builder/09_resampling.ipynb
         - input/builder/10_control.ipynb
+        - input/builder/11_gather_scatter.ipynb
+        - input/builder/12_sorting.ipynb
+        - input/builder/13_fourier.ipynb
       - section: mlir
         contents:
         - input/mlir/00_overview.ipynb
