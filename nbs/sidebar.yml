@@ -241,10 +241,12 @@ website:
       - llvmcpu/32_logarithms.ipynb
       - llvmcpu/33_trigonometry.ipynb
       - llvmcpu/34_expand_math.ipynb
+      - llvmcpu/35_precision.ipynb
       - llvmcpu/39_vector_pipeline.ipynb
       - llvmcpu/40_binary.ipynb
       - llvmcpu/41_machine.ipynb
       - llvmcpu/45_translate.ipynb
+      - llvmcpu/50_link_executables.ipynb
       - llvmcpu/51_linkage.ipynb
       - llvmcpu/52_converter.ipynb
       - llvmcpu/53_floats.ipynb
@@ -255,6 +257,7 @@ website:
       - llvmcpu/58_convert_host.ipynb
       - llvmcpu/60_convert_to_llvm.ipynb
       - llvmcpu/61_serialize.ipynb
+      - llvmcpu/62_ordinals.ipynb
       - llvmcpu/80_dot_tiles.ipynb
       - llvmcpu/81_groups_in_rows.ipynb
       - llvmcpu/82_custom_kernels.ipynb

@@ -39,7 +39,7 @@ class TraceEntry(TypedDict):
     values: list[SlotEntry]
 
 # %% ../../nbs/llvmcpu/40_binary.ipynb #eb03910b
-TableKind = Literal["service", "import", "constant", "variable", "owner", "trace"]
+TableKind = Literal["service", "import", "weak", "constant", "variable", "owner", "trace"]
 
 
 class TableEntry(TypedDict):

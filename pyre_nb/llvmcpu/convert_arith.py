@@ -188,10 +188,6 @@ def _library(name: str) -> Formula:
     return lambda b, op, xs: call_library(b, name, *xs)
 
 
-def _fast_fma(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValue:
-    return b.op("intr.fma" if b.target.has_fma else "intr.fmuladd", *xs)
-
-
 def _float_power(b: Converter, op: Operation, xs: Sequence[SSAValue]) -> SSAValue:
     power = call_library(b, "pow", b.cast("fpext", xs[0], f64), b.cast("sitofp", xs[1], f64))
     return b.cast("fptrunc", power, element_type(xs[0].type))
@@ -225,7 +221,7 @@ FORMULAS: dict[str, Formula] = {
     "math.rsqrt": lambda b, op, xs: b.op("fdiv", b.constant(1, xs[0].type), b.op("intr.sqrt", xs[0])),
     **{f"math.{name}": _if_target_has("sse4.1", name, name) for name in ("floor", "ceil", "trunc", "round")},
     "math.roundeven": _if_target_has("sse4.1", "roundeven", "nearbyint"),
-    **{"math.fma": _if_target_has("fma", "fma", "fma"), "vector.fma": _fast_fma},
+    **{"math.fma": _if_target_has("fma", "fma", "fma"), "vector.fma": instruction("intr.fma")},
     **{f"math.{name}": _library(name) for name in _LIBRARY.split()},
     **{"math.powf": _library("pow"), "arith.remf": _library("fmod")},
 }

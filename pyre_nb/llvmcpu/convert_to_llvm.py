@@ -6,12 +6,13 @@
 __all__ = ['RULES', 'ConvertToLLVM']
 
 # %% ../../nbs/llvmcpu/60_convert_to_llvm.ipynb #555fabda
+import re
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
 
-from ..errors import CompileError
+from ..errors import CompileError, OptionError
 from ..ir.locations import position_of
 from ..ir.passes import Pass
 from .convert_arith import ARITH_RULES
@@ -20,7 +21,20 @@ from .convert_dots import DOT_RULES
 from .convert_host import HOST_RULES, entry_point
 from .convert_memory import MEMORY_RULES
 from .convert_vectors import VECTOR_RULES
-from .linkage import CONSTANTS, MANIFEST, Linkage, to_attribute
+from pyre_nb.llvmcpu.linkage import (
+    CONSTANT_KEY,
+    CONSTANT_KEYS,
+    CONSTANTS,
+    IMPORT_COUNT,
+    MANIFEST,
+    Linkage,
+    open_global,
+    to_attribute,
+)
+from .machine import machine_for
+from .precision import UnfuseFMA
+from ..options.target_attribute import TARGET_ATTRIBUTE, attribute_of, target_of
+from ..options.targets import Target
 
 # %% ../../nbs/llvmcpu/60_convert_to_llvm.ipynb #ec37ad4a
 RULES = ARITH_RULES | MEMORY_RULES | VECTOR_RULES | DOT_RULES | CONTROL_RULES | HOST_RULES
@@ -45,19 +59,38 @@ def _convert(op: Operation, linkage: Linkage, *, in_executable: bool) -> None:
     elif op.name not in ("memref.global", "util.global", "flow.executable.export"):
         raise CompileError(f"'{op.name}' cannot be converted to LLVM; an earlier pass must lower it", position_of(op))
 
+# %% ../../nbs/llvmcpu/60_convert_to_llvm.ipynb #5965469d
+def _layout(given: str, target: Target) -> str:
+    if re.search(r"(^|-)(E(-|$)|p0?:(?!64(:|-|$)))", given):
+        raise OptionError(f"the data layout '{given}' is not supported; it must be little-endian, with 64-bit pointers")
+    return given or str(machine_for(target).target_data)
 
+# %% ../../nbs/llvmcpu/60_convert_to_llvm.ipynb #370e5ca3
 @dataclass(frozen=True)
 class ConvertToLLVM(Pass):
     "Convert the host program and its kernels to the `llvm` dialect."
 
     name = "iree-convert-to-llvm"
     reassociateFpReductions: bool = False
+    target_triple: str = ""
+    target_data_layout: str = ""
 
     def run(self, module: ModuleOp) -> None:
         if MANIFEST in module.attributes:
             return
+        target = target_of(module)
+        if self.target_triple not in ("", target.triple):
+            target = Target.resolve(self.target_triple)
+            module.attributes[TARGET_ATTRIBUTE] = attribute_of(target)
+        layout = _layout(self.target_data_layout, target)
         linkage = Linkage(module, reassociate=self.reassociateFpReductions)
         _convert(module, linkage, in_executable=False)
         module.body.detach_block(0)
-        module.body.add_block(Block(linkage.functions))
+        module.body.add_block(Block([*linkage.functions, *linkage.ordinals.values()]))
+        if keys := [op.attributes[CONSTANT_KEY] for op in linkage.ordinals.values() if CONSTANT_KEY in op.attributes]:
+            module.body.block.add_op(open_global(IMPORT_COUNT))
+            module.attributes[CONSTANT_KEYS] = ArrayAttr(keys)
+        if not target.has_fma:
+            UnfuseFMA().run(module)
+        module.attributes |= {"llvm.target_triple": StringAttr(target.triple), "llvm.data_layout": StringAttr(layout)}
         module.attributes |= {MANIFEST: to_attribute(linkage.manifest), CONSTANTS: ArrayAttr(linkage.constants)}

@@ -21,11 +21,13 @@ from xdsl.dialects.builtin import (
     MemRefType,
     NoneAttr,
     StridedLayoutAttr,
+    SymbolRefAttr,
     VectorType,
     bf16,
     f16,
     i8,
     i16,
+    i32,
     i64,
 )
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
@@ -37,7 +39,7 @@ from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.llvm import POINTER
 from ..ir.locations import position_of
 from .binary import DETAILS
-from .linkage import Linkage
+from .linkage import CONSTANT_KEY, IMPORT_COUNT, Linkage
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #4531fd30
 @cache
@@ -216,9 +218,18 @@ class Operands(Values):
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #4398f82f
 class Calls(Operands):
-    def table(self, slot: int) -> SSAValue:
+    def read_global(self, symbol: str) -> SSAValue:
+        return self.once(
+            ("global", symbol),
+            lambda: self.load(self.value("mlir.addressof", (), POINTER, global_name=SymbolRefAttr(symbol)), i32, 4),
+        )
+
+    def table(self, slot: str) -> SSAValue:
+        "The word of the table whose ordinal is in the global `slot`."
         table = self.once(("table",), lambda: self.load(self.context, POINTER))
-        return self.once(("table", slot), lambda: self.load(self.step(table, slot, POINTER), POINTER))
+        if CONSTANT_KEY in self.linkage.ordinals[slot].attributes:
+            table = self.step(table, self.read_global(IMPORT_COUNT), POINTER)
+        return self.once(("table", slot), lambda: self.load(self.step(table, self.read_global(slot), POINTER), POINTER))
 
     def service(self, name: str, arguments: Sequence[Size], result: Attribute | None = None) -> Sequence[SSAValue]:
         return self.call(self.table(self.linkage.slot("service", name)), [*map(self.index, arguments)], result)

@@ -17,6 +17,7 @@ from ..ir.locations import position_of
 from .binary import Binary, Manifest
 from .linkage import CONSTANTS, MANIFEST, from_attribute
 from .machine import assembly, object_code, optimize
+from .ordinals import table_of
 from .translate import to_llvm_ir
 from ..options.target_attribute import target_of
 from ..options.targets import Target
@@ -38,7 +39,9 @@ def serialize(module: ModuleOp) -> Binary:
         raise CompileError("the module has no manifest; run iree-convert-to-llvm first", position_of(module))
     manifest = cast(Manifest, from_attribute(module.attributes[MANIFEST]))
     arrays = tuple(constant.array for constant in constants.data if isinstance(constant, DenseAttr))
-    return Binary(_through_llvm(module, object_code), manifest, arrays)
+    code = _through_llvm(module, object_code)
+    manifest["table"] = table_of(module)
+    return Binary(code, manifest, arrays)
 
 
 def assembly_of(module: ModuleOp) -> str:

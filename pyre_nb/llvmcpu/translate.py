@@ -6,24 +6,32 @@
 __all__ = ['to_llvm_ir']
 
 # %% ../../nbs/llvmcpu/45_translate.ipynb #58404aac
-from xdsl.dialects import llvm
-from xdsl.dialects.builtin import ModuleOp
+import re
 
-from ..codegen.llvm_text import FunctionWriter
+from xdsl.dialects import llvm
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+
+from ..codegen.llvm_text import FunctionWriter, global_text
 from ..errors import CompileError
 from ..ir.locations import position_of
 from .machine import machine_for
+from .ordinals import AssignConstantOrdinals, AssignImportOrdinals
 from ..options.target_attribute import target_of
 
 # %% ../../nbs/llvmcpu/45_translate.ipynb #376a1a6d
 def to_llvm_ir(module: ModuleOp) -> str:
-    "The LLVM IR of a module in the `llvm` dialect, before LLVM has optimized it."
+    "The LLVM IR of a module in the `llvm` dialect, before LLVM has optimized it. Open ordinals are assigned first."
+    AssignImportOrdinals()(AssignConstantOrdinals()(module))
     target, writer = target_of(module), FunctionWriter()
-    lines = [f'target datalayout = "{machine_for(target).target_data}"', f'target triple = "{target.triple}"', ""]
+    given = module.attributes.get("llvm.data_layout")
+    layout = given.data if isinstance(given, StringAttr) else str(machine_for(target).target_data)
+    if not re.fullmatch(r"[\w:-]*", layout):
+        raise CompileError(f"'{layout}' is not a data layout", position_of(module))
+    lines = [f'target datalayout = "{layout}"', f'target triple = "{target.triple}"', ""]
     for op in module.ops:
-        if not isinstance(op, llvm.FuncOp):
+        if not isinstance(op, llvm.FuncOp | llvm.GlobalOp):
             raise CompileError(f"'{op.name}' is not an llvm.func; run iree-convert-to-llvm first", position_of(op))
-        lines += writer.function(op)
+        lines += writer.function(op) if isinstance(op, llvm.FuncOp) else [global_text(op)]
     bits = 8 * target.vector_bytes
     widths = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
     processor = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'

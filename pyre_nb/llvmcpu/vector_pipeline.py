@@ -9,6 +9,7 @@ __all__ = ['PASSES', 'vector_lowering']
 from ..ir.passes import Pass
 from .expand_math import ExpandMath
 from .mmt4d_vector_lowering import Mmt4dVectorLowering
+from .precision import ExpandF16OpToF32
 from .scalarize_lanes import ScalarizeLanes
 from .shape_cast_lowering import VectorShapeCastLowering
 from .transfer_lowering import VectorTransferLowering
@@ -28,6 +29,7 @@ def vector_lowering(options: Options) -> list[Pass]:
         VectorShapeCastLowering(),
         UnrollVectors(),
         ScalarizeLanes(),
+        ExpandF16OpToF32(),
         ExpandMath(),
     ]
 

@@ -18,7 +18,9 @@ from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.locations import position_of
 from ..ir.passes import Pass
 from ..llvmcpu.convert_to_llvm import ConvertToLLVM
+from ..llvmcpu.link_executables import LinkExecutables
 from ..llvmcpu.lower_executable import LowerExecutableTarget
+from ..llvmcpu.ordinals import AssignConstantOrdinals, AssignImportOrdinals, SynchronizeSymbolVisibility
 from ..llvmcpu.strategy import SelectLoweringStrategy
 from ..llvmcpu.vector_pipeline import vector_lowering
 from ..options.flags import Options
@@ -48,9 +50,14 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
         "executable-sources": [FoldLayouts(), Canonicalize(), ConvertToDestinationPassingStyle()],
         "executable-configurations": [SelectLoweringStrategy(reorder)],
         "executable-targets": [LowerExecutableTarget(reorder), CSE(), *vector_lowering(options)],
-        "hal": [],
+        "hal": [LinkExecutables()],
         "vm": [],
-        "llvm": [ConvertToLLVM(reassociateFpReductions=reorder)],
+        "llvm": [
+            ConvertToLLVM(reassociateFpReductions=reorder),
+            AssignConstantOrdinals(),
+            AssignImportOrdinals(),
+            SynchronizeSymbolVisibility(),
+        ],
     }
 
 # %% ../../nbs/pipeline/10_phases.ipynb #c283e19a

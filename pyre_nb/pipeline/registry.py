@@ -11,6 +11,7 @@ from ..flow import fusion_pipeline, host_pipeline
 from ..ir.passes import Pass
 from ..llvmcpu.custom_kernels import VectorContractCustomKernels
 from ..llvmcpu.lower_executable import tiling_pipeline
+from ..llvmcpu.precision import UnfuseFMA
 from ..options.flags import Options
 from .phases import pipeline
 
@@ -21,6 +22,7 @@ _CLASSES: list[type[Pass]] = [
     *fusion_pipeline.PASSES,
     *host_pipeline.PASSES,
     Tile,
+    UnfuseFMA,
     VectorContractCustomKernels,
 ]
 PASSES = {cls.name: cls for cls in _CLASSES}

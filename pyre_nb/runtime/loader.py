@@ -100,6 +100,8 @@ def load(binary: Binary) -> LoadedModule:
                 return provided[name]
             case "import", name:
                 return c_function(name)
+            case "weak", name:
+                return c_function(name) if hasattr(ctypes.pythonapi, name) else 0
             case "trace", key:
                 return ctypes.cast(tracers[int(key)], ctypes.c_void_p).value or 0
             case _, key:
