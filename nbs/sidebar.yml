@@ -263,6 +263,34 @@ website:
       - llvmcpu/82_custom_kernels.ipynb
       - llvmcpu/83_mmt4d_vector_lowering.ipynb
       - llvmcpu/84_convert_dots.ipynb
+    - section: aievec
+      contents:
+      - aievec/00_overview.ipynb
+      - aievec/05_indices.ipynb
+      - aievec/06_memory.ipynb
+      - aievec/07_samples.ipynb
+      - aievec/10_copy_removal.ipynb
+      - aievec/11_dynamic_sizes.ipynb
+      - aievec/12_bf16_emulation.ipynb
+      - aievec/13_split_chains.ipynb
+      - aievec/14_traffic.ipynb
+      - aievec/15_aligned_reads.ipynb
+      - aievec/16_canonical.ipynb
+      - aievec/17_shared_loads.ipynb
+      - aievec/20_instructions.ipynb
+      - aievec/21_folds.ipynb
+      - aievec/22_modes.ipynb
+      - aievec/23_conversions.ipynb
+      - aievec/24_products.ipynb
+      - aievec/25_lanewise.ipynb
+      - aievec/26_moves.ipynb
+      - aievec/27_matmul.ipynb
+      - aievec/28_functions.ipynb
+      - aievec/29_first_generation.ipynb
+      - aievec/30_filters.ipynb
+      - aievec/31_lowering.ipynb
+      - aievec/32_convolution.ipynb
+      - aievec/40_pipelines.ipynb
     - section: runtime
       contents:
       - runtime/00_overview.ipynb

@@ -9,6 +9,7 @@ __all__ = ['ModulePrinter', 'literal_of', 'to_text']
 from io import StringIO
 
 import numpy as np
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.printer import Printer
 
@@ -27,7 +28,18 @@ class ModulePrinter(Printer):
         if isinstance(attribute, DenseAttr):
             self.print_string(f"{literal_of(self, attribute)} : ")
             attribute = attribute.type
-        super().print_attribute(attribute)
+        if isinstance(attribute, ArrayAttr):
+            with self.in_square_brackets():
+                self.print_list(attribute.data, self._print_element)
+        else:
+            super().print_attribute(attribute)
+
+    def _print_element(self, attribute: Attribute) -> None:
+        "In an array, MLIR leaves out the type of an `i64`."
+        if isinstance(attribute, IntegerAttr) and attribute.type == i64:
+            self.print_int(attribute.value.data)
+        else:
+            self.print_attribute(attribute)
 
     def print_ssa_value(self, value: SSAValue) -> str:
         if value not in self._ssa_values and (hint := value.name_hint):

@@ -6,6 +6,7 @@
 __all__ = ['PASSES']
 
 # %% ../../nbs/pipeline/20_registry.ipynb #68a78853
+from ..aievec import pipelines as aievec_pipelines
 from ..codegen.tiling import Tile
 from ..flow import fusion_pipeline, host_pipeline
 from ..ir.passes import Pass
@@ -21,6 +22,7 @@ _CLASSES: list[type[Pass]] = [
     *(type(step) for step in tiling_pipeline(reorder=True)),
     *fusion_pipeline.PASSES,
     *host_pipeline.PASSES,
+    *aievec_pipelines.PASSES,
     Tile,
     UnfuseFMA,
     VectorContractCustomKernels,

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['i4', 'i48', 'i80', 'THROUGH_BFP16', 'AIE', 'AIE2', 'AIE2P', 'CORES', 'ROUNDINGS', 'SATURATIONS', 'TARGET', 'ROUNDING',
-           'SATURATION', 'lanes', 'bits', 'vector', 'MatmulShape', 'Core', 'core_named', 'Modes', 'recorded',
-           'modes_of', 'core_of']
+           'SATURATION', 'lanes', 'bits', 'vector', 'is_register', 'MatmulShape', 'Core', 'core_named', 'Modes',
+           'recorded', 'modes_of', 'core_of']
 
 # %% ../../../nbs/ir/dialects/50_aievec_cores.ipynb #faac9feb
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import IntegerType, StringAttr, VectorType, bf16, f32
 from xdsl.ir import Attribute, Operation
 
 from ...errors import OptionError, ParseError
-from ..build import bit_width, element_type
+from ..build import bit_width, element_type, is_scalable
 from ..locations import position_of
 
 # %% ../../../nbs/ir/dialects/50_aievec_cores.ipynb #42d7be28
@@ -34,6 +34,11 @@ def bits(type: Attribute) -> int:
 def vector(count: int, element: Attribute) -> VectorType:
     "`count` lanes of `element`, or of its elements if it is a vector itself."
     return VectorType(element_type(element), [count])
+
+
+def is_register(type: Attribute) -> bool:
+    "Whether `type` is a vector that fills registers, or an even part of one: a power of two, from 128 bits."
+    return isinstance(type, VectorType) and not is_scalable(type) and bits(type) >= 128 and bits(type).bit_count() == 1
 
 # %% ../../../nbs/ir/dialects/50_aievec_cores.ipynb #aafdba24
 class MatmulShape(NamedTuple):
