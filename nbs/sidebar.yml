@@ -183,10 +183,12 @@ website:
       - flow/55_ranges.ipynb
       - flow/56_size_guards.ipynb
       - flow/57_element_guards.ipynb
+      - flow/58_global_sizes.ipynb
       - flow/60_hoisting.ipynb
       - flow/61_evaluation.ipynb
       - flow/64_tensor_ops.ipynb
       - flow/66_workgroups.ipynb
+      - flow/67_dispatch_linalg.ipynb
       - flow/68_executables.ipynb
       - flow/70_streams.ipynb
       - flow/72_branches.ipynb
@@ -195,6 +197,15 @@ website:
       - flow/75_buffers.ipynb
       - flow/76_arena.ipynb
       - flow/79_host_pipeline.ipynb
+      - flow/80_matrix_products.ipynb
+      - flow/81_padded_products.ipynb
+      - flow/82_outer_concat.ipynb
+      - flow/83_split_reduction.ipynb
+      - flow/84_whole_numbers.ipynb
+      - flow/85_pad_kernels.ipynb
+      - flow/86_late_tiling.ipynb
+      - flow/87_instruments.ipynb
+      - flow/88_booleans.ipynb
     - section: codegen
       contents:
       - codegen/00_overview.ipynb
@@ -209,6 +220,7 @@ website:
       - codegen/24_access.ipynb
       - codegen/25_split_reduction.ipynb
       - codegen/26_peeling.ipynb
+      - codegen/27_tile_padding.ipynb
       - codegen/30_vector_shapes.ipynb
       - codegen/31_lanes.ipynb
       - codegen/32_vectorize.ipynb

@@ -51,12 +51,13 @@ class FormDispatchRegions(Pass):
     name = "iree-dispatch-creation-form-dispatch-regions"
     aggressive_fusion: bool = True
     fuse_multi_use: bool = True
+    fuse_padding: bool = False
 
     def run(self, module: ModuleOp) -> None:
         for query in ops_named(module, "tensor.dim"):
             resolve_dims(query.operands[0])
         for block in host_blocks(module):
-            for group in groups_of(block, self.aggressive_fusion, self.fuse_multi_use):
+            for group in groups_of(block, self.aggressive_fusion, self.fuse_multi_use, self.fuse_padding):
                 first = group.ops[0]
                 if len(group.ops) > 1 or first.name != "tensor.insert_slice" or any(map(is_free, first.operands[:2])):
                     dispatch(group.ops)

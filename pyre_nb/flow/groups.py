@@ -13,7 +13,15 @@ from typing import Literal
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from .kinds import is_elementwise, is_heavy, is_permutation, is_pinned, on_tensors, product_of
+from pyre_nb.flow.kinds import (
+    is_elementwise,
+    is_heavy,
+    is_permutation,
+    is_pinned,
+    on_tensors,
+    product_of,
+    window_reader,
+)
 from .nests import users
 from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.maps import loop_of, selected_loops
@@ -176,26 +184,27 @@ def join_insertion(grouping: Grouping, op: Operation) -> None:
         grouping.add(op, Group("closed", []))
 
 # %% ../../nbs/flow/40_groups.ipynb #a2011647
-def packs_of(grouping: Grouping, op: Operation) -> list[Operation]:
-    "The packs, so far groups of their own, that only `op` uses."
-    packs = (producer(value, "linalg.pack") for value in op.operands if value.has_one_use())
+def packs_of(grouping: Grouping, op: Operation, pads: bool) -> list[Operation]:
+    "The packs, so far groups of their own, that only `op` uses; with `pads`, also a pad under its window."
+    packs = [producer(value, "linalg.pack") for value in op.operands if value.has_one_use()]
+    packs += [producer(value, "tensor.pad") for value in op.operands if pads and window_reader(value)]
     return [pack for pack in packs if pack and pack.parent is grouping.block]
 
 
-def groups_of(block: Block, aggressive: bool = True, multi_use: bool = True) -> list[Group]:
+def groups_of(block: Block, aggressive: bool = True, multi_use: bool = True, pads: bool = False) -> list[Group]:
     "Put each op of `block` that computes on tensors into a group, but for fills and slices."
     grouping = Grouping(block, aggressive, multi_use)
     for op in block.ops:
         if isinstance(op, StructuredOp) and on_tensors(op) and op.name != "linalg.fill":
             if is_heavy(op) or (is_pinned(op) and op.reduction_loops):
-                start_tiles(grouping, op, packs_of(grouping, op))
+                start_tiles(grouping, op, packs_of(grouping, op, pads))
             elif is_pinned(op) or not (join_tiles(grouping, op) or join_rows(grouping, op)):
                 grouping.add(op, Group("elements" if is_elementwise(op) and not is_pinned(op) else "closed", []))
         elif op.name == "linalg.unpack" and is_unit_unpack(op) and op.operands[0].owner in grouping.group_of:
             start_tiles(grouping, op, grouping.group_of[op.operands[0].owner].ops)
         elif op.name == "tensor.insert_slice":
             join_insertion(grouping, op)
-        elif op.name in ("linalg.pack", "linalg.unpack"):
+        elif op.name in ("linalg.pack", "linalg.unpack", "tensor.pad"):
             grouping.add(op, Group("closed", []))
     return sorted(set(grouping.group_of.values()), key=lambda group: grouping.position[group.ops[-1]])
 

@@ -9,12 +9,15 @@ __all__ = ['PASSES', 'input_conversion', 'constant_folding', 'flow', 'stream']
 from .arena import PlanArena
 from .branches import ThreadTensors
 from .buffers import AssignBuffers
+from .dispatch_linalg import DispatchLinalgOnTensors
 from .element_guards import GuardElements
 from .evaluation import EvaluateGuardedOps, JitGlobals
 from .executables import DeduplicateExecutables, OutlineDispatchRegions
+from .global_sizes import ExpandGlobalDynamicDims
 from .globals import FoldGlobals, OutlineLargeConstants
 from .hoisting import HoistIntoGlobals
 from .inlining import Inline
+from .instruments import ExportBenchmarkFuncs, InjectDispatchTracing, StripAndSplatConstants
 from .legalize import ConvertUtilFunctions, ExpandShorthands, StripAssertions, VerifyInputLegality
 from .loops import LowerAffine, ParallelLoopsToFor
 from .size_guards import GuardSizes
@@ -39,12 +42,15 @@ def input_conversion(options: Options) -> list[Pass]:
         *type_conversion(options),
         *([StripAssertions()] if options.strip_assertions else []),
         Inline(),
+        *([StripAndSplatConstants(outline=True)] if options.strip_and_splat_constants else []),
         FoldGlobals(),
         ConvertElementwiseToLinalg(),
         GuardSizes(),
         GuardElements(),
+        ExpandGlobalDynamicDims(),
         Canonicalize(),
         CSE(),
+        *([ExportBenchmarkFuncs()] if options.export_benchmark_funcs else []),
     ]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #230c078c
@@ -62,9 +68,7 @@ def constant_folding(options: Options) -> list[Pass]:
 def flow(options: Options) -> list[Pass]:
     "From dispatch regions to executables and a host program that calls them."
     return [
-        DispatchLeftovers(),
-        CloneProducersIntoDispatchRegions(),
-        ConvertDispatchRegionsToWorkgroups(),
+        DispatchLinalgOnTensors(options.aggressive_fusion, options.fuse_multi_use, fills=True),
         ConvertLinalgTensorOps(run_before_dispatch_region_formation=True),
         ConvertLinalgTensorOps(run_before_dispatch_region_formation=False),
         ConvertTensorOps(),
@@ -73,6 +77,7 @@ def flow(options: Options) -> list[Pass]:
         PromoteTensorLoads(),
         Canonicalize(),
         OutlineLargeConstants(min_size=1),
+        *([InjectDispatchTracing()] if options.trace_dispatch_tensors else []),
     ]
 
 
@@ -93,6 +98,13 @@ PASSES: tuple[type[Pass], ...] = (
     *(VerifyInputLegality, ConvertUtilFunctions, LowerAffine, ExpandShorthands, StripAssertions, Inline),
     *(ParallelLoopsToFor, FoldGlobals, GuardSizes, GuardElements, HoistIntoGlobals, JitGlobals, EvaluateGuardedOps),
     *(DispatchLeftovers, CloneProducersIntoDispatchRegions, ConvertDispatchRegionsToWorkgroups),
+    *(
+        DispatchLinalgOnTensors,
+        ExpandGlobalDynamicDims,
+        ExportBenchmarkFuncs,
+        InjectDispatchTracing,
+        StripAndSplatConstants,
+    ),
     *(ConvertLinalgTensorOps, ConvertTensorOps, PromoteTensorLoads),
     *(OutlineDispatchRegions, DeduplicateExecutables, OutlineLargeConstants),
     *(InsertConstantClones, HoistUnstreamableOps, FormStreams, ThreadTensors, AssignBuffers, PlanArena),

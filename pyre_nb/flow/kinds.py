@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['on_tensors', 'is_pinned', 'editable', 'is_permutation', 'is_elementwise', 'seen_through', 'copy_of', 'transpose_of',
-           'window_loops', 'Product', 'product_of', 'is_named_product', 'is_heavy', 'indexed_loops', 'Constants']
+           'window_loops', 'window_reader', 'Product', 'product_of', 'is_named_product', 'is_heavy', 'indexed_loops',
+           'Constants']
 
 # %% ../../nbs/flow/10_kinds.ipynb #2ca4fd76
 from dataclasses import dataclass
@@ -74,6 +75,12 @@ def window_loops(op: StructuredOp) -> set[int]:
             if loops & reductions and loops - reductions:
                 found |= loops
     return found
+
+
+def window_reader(value: SSAValue) -> StructuredOp | None:
+    "The op that slides a window over `value`, if nothing else uses it."
+    user = value.get_user_of_unique_use()
+    return user if isinstance(user, StructuredOp) and window_loops(user) and value in user.inputs else None
 
 # %% ../../nbs/flow/10_kinds.ipynb #d01ef902
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from .reshapes import RESHAPES, reshape, reshape_insertion, reshape_like, reshap
 from .shapes import Monomial, make_available, refine
 from .tidy import tidy
 from ..ir.build import Builder, Size
-from ..ir.dialects.structured import GenericOp, shape_of
+from ..ir.dialects.structured import GenericOp, StructuredOp, shape_of
 from ..ir.maps import loop_of
 from ..ir.passes import Pass, all_ops, ops_named, producer
 from ..ir.tensors import Slice, cast, expand, extents, extract_slice, loop_index, shape
@@ -59,7 +59,7 @@ def cut_to_loops(b: Builder, value: SSAValue, subscripts: Sequence[AffineExpr], 
     return extract_slice(b, value, Slice.at([0] * len(sizes), wanted))
 
 
-def compound_loops(op: GenericOp) -> set[int]:
+def compound_loops(op: StructuredOp) -> set[int]:
     "The loops that some subscript does arithmetic on."
     return {i for indexing in op.maps for expr in indexing.results if loop_of(expr) is None for i in expr.used_dims()}
 

@@ -51,20 +51,21 @@ def _fill_instead_of_splat(b: Builder, op: Operation) -> None:
 # %% ../../nbs/flow/64_tensor_ops.ipynb #d0fefc08
 @dataclass(frozen=True)
 class DispatchLeftovers(Pass):
-    "Give a dispatch to each op outside one that has to visit many elements."
+    "Give a dispatch to each op outside one that has to visit many elements. Without `fills`, the host keeps all fills."
 
     name = "pyre-dispatch-leftovers"
+    fills: bool = True
 
     def run(self, module: ModuleOp) -> None:
         blocks, lone = set(host_blocks(module)), list[Operation]()
-        for b, op in cursors(module):
+        for b, op in cursors(module) if self.fills else ():
             if op.name == "arith.constant" and any(use.operation.parent in blocks for use in op.results[0].uses):
                 _fill_instead_of_splat(b, op)
         for b, op in cursors(module):
-            if op.name in _SLICES and not _is_contiguous_op(b, op):
+            if op.name == "tensor.pad" or (op.name in _SLICES and not _is_contiguous_op(b, op)):
                 lone.append(op)
             elif op.name.startswith("linalg.") and op.results:
-                lone += [] if op.name == "linalg.fill" and _is_small(op.results[0]) else [op]
+                lone += [] if op.name == "linalg.fill" and (not self.fills or _is_small(op.results[0])) else [op]
         for op in lone:
             wrap_in_dispatch([op])
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['elementwise_to_generic', 'ConvertElementwiseToLinalg', 'generalize', 'GeneralizeNamedOps', 'softmax',
-           'integer_property', 'DecomposeSoftmax', 'pad_into', 'PadToInsertSlice', 'concatenated', 'generated',
-           'DecomposeTensorOps', 'reinterpreted']
+           'integer_property', 'DecomposeSoftmax', 'pad_into', 'padding_value', 'PadToInsertSlice', 'concatenated',
+           'generated', 'DecomposeTensorOps', 'reinterpreted']
 
 # %% ../../nbs/flow/12_to_generics.ipynb #24d498b2
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from math import inf
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType, bf16, f16, f32
 from xdsl.ir import Operation, SSAValue
 
-from .kinds import is_named_product, is_pinned, on_tensors
+from .kinds import is_named_product, is_pinned, on_tensors, window_reader
 from .nests import empty_like, pointwise, rebuild, retire
 from .regions import is_tensor
 from ..ir.build import Builder, Size, bit_width, element_type
@@ -133,18 +133,24 @@ def pad_into(b: Builder, op: Operation, background: SSAValue) -> None:
     retire(op, [cast(b, insert_slice(b, source, background, Slice.at(low, shape(b, source))), op.results[0].type)])
 
 
+def padding_value(op: Operation) -> SSAValue | None:
+    "The one value with which the `tensor.pad` `op` pads, if its body does nothing but yield it."
+    block = op.regions[0].block
+    assert block.last_op is not None
+    value = block.last_op.operands[0]
+    return value if len(block.ops) == 1 and value not in block.args else None
+
+
 @dataclass(frozen=True)
 class PadToInsertSlice(Pass):
-    "Write tensor.pad with one padding value as a fill and an insert_slice."
+    "Write tensor.pad with one padding value as a fill and an insert_slice; with `skip-fused`, not under a window."
 
     name = "iree-flow-pad-tensor-to-subtensor-insert"
+    skip_fused: bool = False
 
     def run(self, module: ModuleOp) -> None:
         for op in ops_named(module, "tensor.pad"):
-            block = op.regions[0].block
-            assert block.last_op is not None
-            value = block.last_op.operands[0]
-            if len(block.ops) == 1 and value not in block.args:
+            if (value := padding_value(op)) and not (self.skip_fused and window_reader(op.results[0])):
                 b = Builder.before(op)
                 pad_into(b, op, fill(b, value, empty_like(b, op.results[0])))
 

@@ -18,6 +18,7 @@ from ..codegen.hoisting import HoistTransfers
 from ..codegen.peeling import Peel
 from ..codegen.scalar_loops import ConvertToLoops
 from ..codegen.split_reduction import SplitReduction
+from ..codegen.tile_padding import PadTiles
 from ..codegen.tiling import DistributeToWorkgroups, TileAndFuse, TileRootAndFuse
 from ..codegen.vector_shapes import FitVectors
 from ..codegen.vectorize import Vectorize
@@ -34,6 +35,7 @@ def tiling_pipeline(reorder: bool) -> list[KernelPass]:
     "The passes that turn a kernel with six-level configs into vector code."
     return [
         DistributeToWorkgroups(),
+        PadTiles(),
         TileRootAndFuse(Level.CACHE_PARALLEL.value),
         TileRootAndFuse(Level.CACHE_REDUCTION.value, only_fuse_producer_input_operands=True),
         TileRootAndFuse(Level.VECTOR_PARALLEL.value),
@@ -76,7 +78,7 @@ class LowerExecutableTarget(Pass):
         kernels = {function: tiled for function in ops_of(module, FuncOp) if (tiled := is_tiled(function)) is not None}
         for step in tiling_pipeline(self.enable_fp_reduction_reordering):
             for function, tiled in kernels.items():
-                if tiled or isinstance(step, ConvertToLoops | Bufferize):
+                if tiled or isinstance(step, PadTiles | ConvertToLoops | Bufferize):
                     step.run_on(function)
             yield step
 

@@ -138,6 +138,7 @@ class Forms:
     linalg_ops_padding_size = Flag(
         "iree-flow-linalg-ops-padding-size", POSITIVE, 4, "Pad to multiples of this. Needs the flag above."
     )
+    promote_i1_to_i8 = Flag("pyre-promote-i1-to-i8", BOOLEAN, False, "Write constant tensors of i1 as i8.")
 
 # %% ../../nbs/options/21_flags.ipynb #98a4d95f
 class DataTiling:

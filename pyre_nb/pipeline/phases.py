@@ -14,6 +14,7 @@ from ..codegen.destinations import ConvertToDestinationPassingStyle
 from ..codegen.fold_layouts import FoldLayouts
 from ..errors import CompileError
 from ..flow import fusion_pipeline, host_pipeline
+from ..flow.to_generics import PadToInsertSlice
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.locations import position_of
 from ..ir.passes import Pass
@@ -47,7 +48,12 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
         "dispatch-creation": fusion_pipeline.dispatch_creation(options),
         "flow": host_pipeline.flow(options),
         "stream": host_pipeline.stream(options),
-        "executable-sources": [FoldLayouts(), Canonicalize(), ConvertToDestinationPassingStyle()],
+        "executable-sources": [
+            PadToInsertSlice(skip_fused=True),
+            FoldLayouts(),
+            Canonicalize(),
+            ConvertToDestinationPassingStyle(),
+        ],
         "executable-configurations": [SelectLoweringStrategy(reorder)],
         "executable-targets": [LowerExecutableTarget(reorder), CSE(), *vector_lowering(options)],
         "hal": [LinkExecutables()],
