@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-BENCHMARKS = ("matmul", "models", "kernels")
+BENCHMARKS = ("matmul", "low_precision", "models", "kernels")
 
 
 def main() -> int:

@@ -54,6 +54,7 @@ website:
         - ir/dialects/13_vector_memory.ipynb
         - ir/dialects/14_codegen.ipynb
         - ir/dialects/15_cpu.ipynb
+        - ir/dialects/16_cpu_tiles.ipynb
         - ir/dialects/20_structured.ipynb
         - ir/dialects/21_linalg_table.ipynb
         - ir/dialects/22_linalg_named.ipynb
@@ -275,6 +276,8 @@ website:
       - llvmcpu/82_custom_kernels.ipynb
       - llvmcpu/83_mmt4d_vector_lowering.ipynb
       - llvmcpu/84_convert_dots.ipynb
+      - llvmcpu/85_tile_kernels.ipynb
+      - llvmcpu/86_convert_tiles.ipynb
     - section: aievec
       contents:
       - aievec/00_overview.ipynb

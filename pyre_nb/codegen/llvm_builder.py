@@ -114,7 +114,7 @@ class Emitter:
         self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute], **properties: Attribute
     ) -> Operation:
         op = _CLASSES[name].create(operands=operands, result_types=types, properties=properties, location=self.location)
-        loop = self.loops[-1] if self.loops and self.hoists and name not in _STAY_IN_PLACE else None
+        loop = self.loops[-1] if self.loops and self.hoists and types and name not in _STAY_IN_PLACE else None
         if name in ("mlir.constant", "alloca"):
             self.entry.add_op(op)
         elif loop and loop.before.last_op and not any(_block_of(operand) in loop.blocks for operand in operands):

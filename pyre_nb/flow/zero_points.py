@@ -24,7 +24,7 @@ from ..ir.dialects.structured import GenericOp
 from ..ir.maps import loops_in, select_map, selected_loops, substitute
 from ..ir.passes import Pass, producer
 from ..ir.tensors import cast, empty, extents, fill, generic
-from ..options.dot_products import choose_dot
+from ..options.dot_products import FEWEST_GROUPS, choose_dot, tile_dot
 from ..options.target_attribute import target_of
 from ..options.targets import Target
 
@@ -167,10 +167,7 @@ def multiply_bytes(b: Builder, op: GenericOp, x: Factor, y: Factor) -> SSAValue:
 
 # %% ../../nbs/flow/44_zero_points.ipynb #176f3f70
 def factor_zero_points(op: GenericOp, target: Target, constants: Constants) -> None:
-    found, takes_bytes = (
-        contraction(op),
-        depth_for(target, "uint8", "int8") > 2 or depth_for(target, "int8", "int8") > 2,
-    )
+    found, takes_bytes = contraction(op), any(depth_for(target, kind, "int8") > 2 for kind in ("uint8", "int8"))
     assert found is not None
     x, y = (factor_of(op, op.maps, factor, look_back=takes_bytes) for factor in found.factors)
     if x is None or y is None or not sizes_all_loops([x.levels.indexing, y.levels.indexing, op.maps[-1]]):
@@ -180,7 +177,9 @@ def factor_zero_points(op: GenericOp, target: Target, constants: Constants) -> N
     if x.levels.value in constants:
         x, y = y, x
     other = "uint8" if x.levels.signed else "int8"
-    flips = depth_for(target, other, y.kind) > depth_for(target, x.kind, y.kind)
+    length = op.static_extents()[op.reduction_loops[-1]] or 0
+    on_tiles = tile_dot(target, x.kind, y.kind) and length > 4 * (FEWEST_GROUPS - 1)
+    flips = not on_tiles and depth_for(target, other, y.kind) > depth_for(target, x.kind, y.kind)
     if flips or not (x.is_centred and y.is_centred):
         b = Builder.before(op)
         retire(op, [multiply_bytes(b, op, flipped(b, x) if flips else x, y)])

@@ -9,9 +9,11 @@ __all__ = ['MEANINGS']
 import numpy as np
 from xdsl.ir import Operation
 
+from ..errors import ExecutionError
 from .frames import Frame, Meanings
 from .values import Array
 from ..ir.dialects.cpu import DOTS
+from ..ir.dialects.cpu_tiles import TILE_DOTS, TILE_ROWS, TileDotOp, TileMoveOp, TileZeroOp
 
 # %% ../../nbs/interpreter/21_dots.ipynb #6a4de2b6
 MEANINGS = Meanings()
@@ -34,3 +36,52 @@ def _dot(frame: Frame, op: Operation, sums: Array, lhs: Array, rhs: Array) -> Ar
     for k in (1, 0):
         sums = _flushed(_flushed(sums) + products[:, 0, k]).astype(np.float32)
     return sums
+
+# %% ../../nbs/interpreter/21_dots.ipynb #56ea838f
+@MEANINGS.of("cpu.tile_configure")
+def _configure(frame: Frame, op: Operation, *sizes: Array) -> None:
+    shapes = np.reshape(sizes, (-1, 2))
+    if not all(0 < min(shape) <= max(shape) <= TILE_ROWS or not shape.any() for shape in shapes):
+        raise ExecutionError(f"a tile has from 1 to {TILE_ROWS} rows and columns, or none of either")
+    frame.tiles = {number: np.full(shape, 0x7FC0_A5A5, np.int32) for number, shape in enumerate(shapes) if shape.any()}
+
+
+def _tile(frame: Frame, number: int) -> Array:
+    if number not in frame.tiles:
+        raise ExecutionError(f"tile {number} has not been given a shape")
+    return frame.tiles[number]
+
+
+@MEANINGS.of("cpu.tile_zero")
+def _zero(frame: Frame, op: TileZeroOp) -> None:
+    _tile(frame, op.tile.value.data)[...] = 0
+
+
+@MEANINGS.of("cpu.tile_load", "cpu.tile_store")
+def _move(frame: Frame, op: TileMoveOp, buffer: Array, *indices: Array) -> None:
+    tile = _tile(frame, op.tile.value.data).view(buffer.dtype)
+    rest = buffer[tuple(slice(int(index), None) for index in indices)]
+    rest = np.moveaxis(rest, op.axis.value.data, 0) if len(tile) > 1 else rest[None]
+    if min(map(int, indices)) < 0 or len(rest) < len(tile) or rest[0].size < tile[0].size:
+        raise ExecutionError("the tile does not lie inside the buffer")
+    places = (np.arange(len(tile))[:, None], *np.unravel_index(range(tile[0].size), rest.shape[1:]))
+    if op.name == "cpu.tile_load":
+        tile[...] = rest[places]
+    else:
+        rest[places] = tile
+
+# %% ../../nbs/interpreter/21_dots.ipynb #2209310d
+@MEANINGS.of(*TILE_DOTS)
+def _tile_dot(frame: Frame, op: TileDotOp) -> None:
+    dot, (sums, lhs, rhs) = TILE_DOTS[op.name], (_tile(frame, number) for number in op.tiles.get_values())
+    if (len(lhs), len(rhs), rhs[0].size) != (len(sums), lhs[0].size, sums[0].size):
+        raise ExecutionError(f"tiles of {lhs.shape} and {rhs.shape} words do not make one of {sums.shape}")
+    x, y = (w.view(kind).reshape(*w.shape, dot.depth) for w, kind in ((lhs, dot.lhs), (rhs, dot.rhs)))
+    if dot.lhs != "bfloat16":
+        sums[...] = sums + np.einsum("mgk,gnk->mn", x.astype(np.int32), y.astype(np.int32))
+        return
+    halves = np.zeros((*sums.shape, 2), np.float32)
+    for products in np.einsum("mgk,gnk->gmnk", _flushed(x.astype(np.float64)), _flushed(y.astype(np.float64))):
+        halves = _flushed((halves + products).astype(np.float32))
+    floats = sums.view(np.float32)
+    floats[...] = _flushed(_flushed(floats) + _flushed(halves[..., 0] + halves[..., 1]))

@@ -125,6 +125,8 @@ class Frame:
     values: dict[int, Array] = field(default_factory=dict)
     loops: Sequence[Array] = ()
     "Inside the body of a structured op, the positions of its loops."
+    tiles: dict[int, Array] = field(default_factory=dict)
+    "The processor's tile registers, which ops name by number."
 
     def __getitem__(self, value: SSAValue) -> Array:
         return self.values[id(value)]

@@ -20,6 +20,7 @@ from .convert_control import CONTROL_RULES, convert_function
 from .convert_dots import DOT_RULES
 from .convert_host import HOST_RULES, entry_point
 from .convert_memory import MEMORY_RULES
+from .convert_tiles import TILE_RULES
 from .convert_vectors import VECTOR_RULES
 from pyre_nb.llvmcpu.linkage import (
     CONSTANT_KEY,
@@ -37,7 +38,7 @@ from ..options.target_attribute import TARGET_ATTRIBUTE, attribute_of, target_of
 from ..options.targets import Target
 
 # %% ../../nbs/llvmcpu/60_convert_to_llvm.ipynb #ec37ad4a
-RULES = ARITH_RULES | MEMORY_RULES | VECTOR_RULES | DOT_RULES | CONTROL_RULES | HOST_RULES
+RULES = ARITH_RULES | MEMORY_RULES | VECTOR_RULES | DOT_RULES | TILE_RULES | CONTROL_RULES | HOST_RULES
 
 
 def _convert(op: Operation, linkage: Linkage, *, in_executable: bool) -> None:

@@ -21,8 +21,9 @@ from ..ir.dialects.vector_reduce import ContractOp
 from ..ir.maps import selected_loops
 from ..ir.passes import Pass
 from .groups_in_rows import grouped
+from .tile_kernels import lower_to_tiles
 from .vector_builder import VectorBuilder, apply_rules, lanes_of, shape_of, vector_of
-from ..options.dot_products import Choice, choose_dot, narrow_kind, narrow_source
+from ..options.dot_products import Choice, choose_dot, narrow_kind, narrow_source, tile_dot
 from ..options.target_attribute import target_of
 
 # %% ../../nbs/llvmcpu/82_custom_kernels.ipynb #7d8e799b
@@ -139,9 +140,13 @@ def lower_to_dots(b: VectorBuilder, op: Operation, floats: bool, only_matrix: bo
     if not isinstance(op, ContractOp) or (sides := sides_of(op)) is None or is_scalable(op.acc.type):
         return None
     (left, right), shape = sides, shape_of(op.acc)
-    choice = choose_dot(target_of(op), left.kind, right.kind, left.depth)
+    target = target_of(op)
+    choice, on_tiles = choose_dot(target, left.kind, right.kind, left.depth), tile_dot(target, left.kind, right.kind)
     if choice is None or (only_matrix and not choice.dot.is_matrix) or (left.kind == "bfloat16" and not floats):
         return None
+    factors = [(side.value, side.inner) for side in sides]
+    if on_tiles and on_tiles.depth == left.depth and lower_to_tiles(op, on_tiles, factors):
+        return [op.acc]
     dot = choice.dot
     x, y = left_words(b, left, dot), words(b, grouped(b, right.value, right.inner), right.kind, dot)
     if not dot.is_matrix:

@@ -43,6 +43,7 @@ _X86_REQUIRES = {
     "avx512f": "avx2 fma f16c",
     **{f"avx512{part}": "avx512f" for part in ("bw", "cd", "dq", "vl", "ifma", "vnni", "vpopcntdq")},
     **{f"avx512{part}": "avx512bw" for part in ("bf16", "bitalg", "fp16", "vbmi", "vbmi2")},
+    **{"amx-tile": "avx512bw", "amx-int8": "amx-tile avx512vnni", "amx-bf16": "amx-tile avx512bf16"},
 }
 
 # %% ../../nbs/options/10_processors.ipynb #75f15d51
@@ -50,6 +51,7 @@ _V2 = "sse4.2 popcnt cx16"
 _V3 = f"{_V2} avx2 fma f16c bmi bmi2 lzcnt movbe"
 _V4 = f"{_V3} avx512bw avx512cd avx512dq avx512vl"
 _ICELAKE = f"{_V4} gfni avx512ifma avx512vnni avx512vpopcntdq avx512bitalg avx512vbmi avx512vbmi2"
+_SAPPHIRE = f"{_ICELAKE} avxvnni avx512fp16 amx-int8 amx-bf16"
 _X86_CPUS = {
     **{"x86-64": "sse2", "x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4},
     **{"nehalem": _V2, "westmere": _V2, "sandybridge": f"{_V2} avx", "ivybridge": f"{_V2} f16c"},
@@ -57,7 +59,7 @@ _X86_CPUS = {
     **dict.fromkeys(("alderlake", "raptorlake", "meteorlake"), f"{_V3} gfni avxvnni"),
     **{"skylake-avx512": _V4, "cascadelake": f"{_V4} avx512vnni", "cooperlake": f"{_V4} avx512vnni avx512bf16"},
     **dict.fromkeys(("icelake-client", "icelake-server", "tigerlake", "rocketlake"), _ICELAKE),
-    **dict.fromkeys(("sapphirerapids", "emeraldrapids", "graniterapids"), f"{_ICELAKE} avxvnni avx512bf16 avx512fp16"),
+    **dict.fromkeys(("sapphirerapids", "emeraldrapids", "graniterapids"), _SAPPHIRE),
     **dict.fromkeys(("znver1", "znver2", "znver3"), f"{_V3} sse4a"),
     **{"znver4": f"{_ICELAKE} sse4a avx512bf16", "znver5": f"{_ICELAKE} sse4a avx512bf16 avxvnni"},
 }

@@ -6,6 +6,7 @@
 __all__ = ['Target', 'architecture_of', 'usable_cpus']
 
 # %% ../../nbs/options/11_targets.ipynb #74e8b940
+import ctypes
 import os
 import subprocess
 import sys
@@ -94,12 +95,18 @@ def _reported_features() -> dict[str, bool]:
         return {}
 
 
+def _may_use_tiles() -> bool:
+    arch_prctl, request_permission, tile_data = 158, 0x1023, 18
+    return sys.platform == "linux" and not ctypes.CDLL(None).syscall(arch_prctl, request_permission, tile_data)
+
+
 @cache
 def _host_features() -> frozenset[str]:
     architecture, cpu = architecture_of(llvm.get_process_triple()), llvm.get_host_cpu_name()
     reported = _reported_features()
     named = architecture.features_of(cpu if cpu in architecture.cpus else architecture.baseline)
-    return frozenset(feature for feature in {*named, *reported} if reported.get(feature, True))
+    present = frozenset(feature for feature in {*named, *reported} if reported.get(feature, True))
+    return architecture.without(present, "amx-tile") if "amx-tile" in present and not _may_use_tiles() else present
 
 # %% ../../nbs/options/11_targets.ipynb #8ba565d4
 _DEFAULT_CACHES = {1: 32 << 10, 2: 512 << 10, 3: 8 << 20}

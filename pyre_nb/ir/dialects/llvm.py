@@ -183,7 +183,7 @@ class CallIntrinsicOp(IRDLOperation):
     name = "llvm.call_intrinsic"
     intrin = prop_def(StringAttr)
     arguments = var_operand_def()
-    result = result_def()
+    result = opt_result_def()
     assembly_format = "$intrin `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)"
 
 
