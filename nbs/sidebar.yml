@@ -125,6 +125,8 @@ website:
         - input/builder/11_gather_scatter.ipynb
         - input/builder/12_sorting.ipynb
         - input/builder/13_fourier.ipynb
+        - input/builder/20_formulas.ipynb
+        - input/builder/21_subscripts.ipynb
       - section: mlir
         contents:
         - input/mlir/00_overview.ipynb
@@ -133,6 +135,14 @@ website:
         - input/mlir/03_nodes.ipynb
         - input/mlir/04_conversion.ipynb
         - input/mlir/05_input_types.ipynb
+      - section: numpy
+        contents:
+        - input/numpy/00_overview.ipynb
+        - input/numpy/01_ufuncs.ipynb
+        - input/numpy/02_functions.ipynb
+        - input/numpy/03_subscripts.ipynb
+        - input/numpy/04_composites.ipynb
+        - input/numpy/05_tracing.ipynb
       - section: onnx
         contents:
         - input/onnx/01_files.ipynb
@@ -331,6 +341,7 @@ website:
       - api/30_dispatches.ipynb
       - api/40_program.ipynb
       - api/50_bisection.ipynb
+      - api/50_jit.ipynb
     - section: cli
       contents:
       - cli/00_overview.ipynb

@@ -22,6 +22,7 @@ __all__ = [
     "compile",
     "find_guilty_pass",
     "interpret",
+    "jit",
     "opt",
     "parse",
     "precision_report",
@@ -32,6 +33,7 @@ from .errors import ArgumentError, CheckError, CompileError, ExecutionError, Opt
 
 if TYPE_CHECKING:
     from .api.bisection import find_guilty_pass, precision_report
+    from .api.jit import jit
     from .api.program import Program, compile
     from .api.sources import parse
     from .api.stepping import interpret, opt
@@ -41,6 +43,7 @@ else:
     _HOMES = {
         "Program": "api.program",
         "compile": "api.program",
+        "jit": "api.jit",
         "parse": "api.sources",
         "interpret": "api.stepping",
         "opt": "api.stepping",
