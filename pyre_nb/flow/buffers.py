@@ -21,7 +21,7 @@ from .branches import ThreadTensors, edges_of
 from .globals import OutlineLargeConstants, Symbols, referenced
 from .ownership import Owner, Place, used_by
 from .regions import host_functions, host_ops
-from .streams import inline_streams
+from .streams import close_stream, open_streams
 from .tensor_ops import is_contiguous
 from ..ir.build import INDEX, Builder, Size, element_type
 from ..ir.dense import dtype_of
@@ -243,7 +243,7 @@ class AssignBuffers(Pass):
     name = "pyre-stream-assign-buffers"
 
     def run(self, module: ModuleOp) -> None:
-        inline_streams(module)
+        streams = open_streams(module)
         OutlineLargeConstants(min_size=0).run(module)
         ThreadTensors().run(module)
         parameters: dict[Attribute, list[int]] = {}
@@ -256,3 +256,5 @@ class AssignBuffers(Pass):
         lowering = _Lowering(dict.fromkeys(retype_host(module), Place()), parameters, changing)
         for function in host_functions(module):
             lowering.region(function.regions[0], borrows=True)
+        for first, last in streams:
+            close_stream(first, last)

@@ -27,11 +27,11 @@ def host_functions(module: ModuleOp) -> list[Operation]:
 
 
 def host_blocks(root: Operation) -> list[Block]:
-    "The blocks of a module or a function, with those of its loops and conditionals; outer ones first."
+    "The blocks of a module or a function, with those of its loops, conditionals and streams; outer ones first."
     ops = host_functions(root) if isinstance(root, ModuleOp) else [root]
     blocks = [block for op in ops for region in op.regions for block in region.blocks]
     for block in blocks:
-        nested = [op for op in block.ops if op.regions and op.name.startswith(("scf.", "flow.ex."))]
+        nested = [op for op in block.ops if op.regions and op.name.startswith(("scf.", "flow.ex.", "stream."))]
         blocks += [inner for op in nested for region in op.regions for inner in region.blocks]
     return blocks
 

@@ -160,3 +160,8 @@ def _command(frame: Frame, op: CommandDispatchOp, *arguments: Array) -> None:
     for i, (parameter, argument) in enumerate(zip(kernel.args, arguments, strict=True)):
         require_shape(f"argument {i}", argument.shape, shape_of(parameter))
     frame.call(kernel, arguments)
+
+
+@MEANINGS.of("stream.cmd.execute")
+def _execute(frame: Frame, op: Operation) -> None:
+    frame.run(op.regions[0])

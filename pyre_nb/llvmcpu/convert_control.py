@@ -166,7 +166,7 @@ def _parts(lowered: Lowered) -> Sequence[Size]:
 
 
 def _outline(
-    b: Converter, op: Operation, counts: Sequence[Size]
+    b: Converter, op: Operation, counts: Sequence[Size], kind: str
 ) -> tuple[Converter, list[SSAValue], list[SSAValue], list[Size]]:
     "The new function, its closure, its unaliased parameters, and `counts` as it sees them."
     captured = {value: b.lookup(value) for value in _captured(op)}
@@ -175,7 +175,7 @@ def _outline(
     ]
     closure = [value for value in dict.fromkeys(needed) if value not in b.numbers]
     inner = Converter(b.linkage, b.rules, [*(value.type for value in closure), i64])
-    inner.symbol = b.linkage.new_symbol(f"{b.symbol}.workgroup")
+    inner.symbol = b.linkage.new_symbol(f"{b.symbol}.{kind}")
     moved = {value: inner.constant(b.numbers[value], value.type) for value in needed if value in b.numbers}
     moved |= zip(closure, inner.entry.args[1:], strict=False)
 
@@ -203,13 +203,26 @@ def _trip_count(b: Converter, start: Size, stop: Size, stride: Size) -> Size:
     return b.op("udiv", b.op("add", length, b.against("sub", step, 1)), step)
 
 
+def _task(b: Converter, inner: Converter, closure: list[SSAValue], unaliased: list[SSAValue]) -> list[SSAValue]:
+    "Finish the outlined function `inner`. Returns the addresses of a task that calls it, and of the closure."
+    inner.leave(0)
+    types, task_symbol = [value.type for value in closure], b.linkage.new_symbol(f"{b.symbol}.task")
+    task = Converter(b.linkage, b.rules, [POINTER, i64])
+    context, record, workgroup = task.entry.args
+    task.leave(task.call(inner.symbol, [context, *task.read_record(record, types), workgroup])[0])
+    b.linkage.functions += [inner.finish(inner.symbol, unaliased=unaliased), task.finish(task_symbol)]
+    written = b.stack(record_size(types), 64)
+    b.write_record(written, closure)
+    return [b.value("mlir.addressof", (), POINTER, global_name=SymbolRefAttr(task_symbol)), written]
+
+
 def _parallel(b: Converter, op: Operation) -> None:
     if op.results:
         raise CompileError("an scf.parallel with reductions cannot be converted to LLVM", position_of(op))
     body, rank = op.regions[0].block, len(op.operands) // 3
     counts = [_trip_count(b, *map(b.size, op.operands[axis::rank])) for axis in range(rank)]
 
-    inner, closure, unaliased, inner_counts = _outline(b, op, counts)
+    inner, closure, unaliased, inner_counts = _outline(b, op, counts, "workgroup")
     number: SSAValue = inner.entry.args[-1]
     for axis in reversed(range(rank)):
         (start, _, stride), count = map(inner.size, op.operands[axis::rank]), inner.index(inner_counts[axis] or 1)
@@ -218,18 +231,17 @@ def _parallel(b: Converter, op: Operation) -> None:
         )
         inner.lowered[body.args[axis]] = (inner.index(inner.add(start, inner.mul(position, stride))),)
     inner.convert(body)
-    inner.leave(0)
+    b.propagate(b.service("parallel", [b.context, *_task(b, inner, closure, unaliased), reduce(b.mul, counts)], i32)[0])
 
-    types, task_symbol = [value.type for value in closure], b.linkage.new_symbol(f"{b.symbol}.task")
-    task = Converter(b.linkage, b.rules, [POINTER, i64])
-    context, record, workgroup = task.entry.args
-    task.leave(task.call(inner.symbol, [context, *task.read_record(record, types), workgroup])[0])
-    b.linkage.functions += [inner.finish(inner.symbol, unaliased=unaliased), task.finish(task_symbol)]
-
-    written = b.stack(record_size(types), 64)
-    b.write_record(written, closure)
-    function = b.value("mlir.addressof", (), POINTER, global_name=SymbolRefAttr(task_symbol))
-    b.propagate(b.service("parallel", [b.context, function, written, reduce(b.mul, counts)], i32)[0])
+# %% ../../nbs/llvmcpu/57_convert_control.ipynb #efbb5496
+def _execute(b: Converter, op: Operation) -> None:
+    body = op.regions[0].block
+    if sum(command.name == "stream.cmd.dispatch" for command in body.ops) < 2:
+        b.convert(body)
+        return
+    inner, closure, _, _ = _outline(b, op, (), "stream")
+    inner.convert(body)
+    b.propagate(b.service("submit", [b.context, *_task(b, inner, closure, [])], i32)[0])
 
 
 CONTROL_RULES: dict[str, Rule] = {
@@ -238,5 +250,5 @@ CONTROL_RULES: dict[str, Rule] = {
         ("scf.execute_region", "memref.alloca_scope"), lambda b, op: _choose(b, op, [(None, op.regions[0])])
     ),
     **{"scf.index_switch": _index_switch, "scf.for": _for, "scf.while": _while, "scf.parallel": _parallel},
-    **{"cf.assert": _assert, "func.call": _call},
+    **{"cf.assert": _assert, "func.call": _call, "stream.cmd.execute": _execute},
 }

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['STATE', 'TASK', 'CLOSURE', 'CALLER', 'JOB_TABLE', 'STATUS', 'MEMBERS', 'STOPPING', 'BUSY', 'WANTED', 'STARTED',
            'SLEEPERS', 'MUTEX', 'CONDITION', 'SEATS', 'CLOSED', 'ONE_REGION', 'CURSOR', 'END', 'THREAD', 'SEAT_POOL',
-           'SEAT_SIZE', 'MOST_THREADS', 'SPIN_NANOSECONDS', 'WORKER_CACHE', 'CLOCK', 'take_part', 'give_up', 'now',
-           'await_region', 'wake_sleepers', 'worker', 'start_workers', 'parallel', 'resize', 'get_num_threads',
-           'set_num_threads', 'shared_pool']
+           'SEAT_SIZE', 'MOST_THREADS', 'OPEN', 'HOLDING', 'SPIN_NANOSECONDS', 'WORKER_CACHE', 'CLOCK', 'take_part',
+           'give_up', 'now', 'await_region', 'wake_sleepers', 'worker', 'start_workers', 'parallel', 'submit', 'resize',
+           'get_num_threads', 'set_num_threads', 'shared_pool']
 
 # %% ../../nbs/runtime/30_threads.ipynb #24bf52eb
 import ctypes
@@ -23,6 +23,7 @@ from pyre_nb.runtime.allocator import (
     LIMIT,
     LIVE,
     POOL,
+    STREAM,
     empty_heap,
     free_ring,
     lock,
@@ -50,6 +51,8 @@ CLOSED, ONE_REGION = 1 << 31, 1 << 32
 
 CURSOR, END, THREAD, SEAT_POOL = range(0, 32, 8)
 SEAT_SIZE, MOST_THREADS = 128, 1024
+
+OPEN, HOLDING = 1, 2  # what a context's STREAM is inside a stream: before and after it has taken the pool
 
 SPIN_NANOSECONDS, WORKER_CACHE = 500_000, 64 << 20
 CLOCK = getattr(time, "CLOCK_MONOTONIC", 0)
@@ -140,12 +143,14 @@ def start_workers(pool: int) -> None:
 def parallel(context: int, task: int, closure: int, count: int) -> int:
     "Run `task(context, closure, i)` for each `i` below `count`. Returns the status of a failure, or 0."
     pool = word[context + POOL]
-    if count < 2 or not pool or word[pool + WANTED] < 2 or exchange(pool + BUSY, 1):
+    stream = word[context + STREAM]
+    if count < 2 or not pool or word[pool + WANTED] < 2 or (stream != HOLDING and exchange(pool + BUSY, 1)):
         for workgroup in range(count):
             status = int32(call(task, context, closure, workgroup))
             if status:
                 return status
         return 0
+    word[context + STREAM] = 0  # so that a parallel loop inside a workgroup finds the pool busy
     if not word[pool + STARTED]:
         start_workers(pool)
     members = word[pool + STARTED]
@@ -170,7 +175,20 @@ def parallel(context: int, task: int, closure: int, count: int) -> int:
         if not spins % 512:
             c.sched_yield()
     status = int32(word[pool + STATUS])
-    word[pool + BUSY] = 0
+    if stream:
+        word[context + STREAM] = HOLDING
+    else:
+        word[pool + BUSY] = 0
+    return status
+
+# %% ../../nbs/runtime/30_threads.ipynb #7203a59a
+def submit(context: int, task: int, closure: int) -> int:
+    "Run the stream `task(context, closure, 0)`. Returns its status."
+    word[context + STREAM] = OPEN
+    status = int32(call(task, context, closure, 0))
+    if word[context + STREAM] == HOLDING:
+        word[word[context + POOL] + BUSY] = 0
+    word[context + STREAM] = 0
     return status
 
 # %% ../../nbs/runtime/30_threads.ipynb #09708809

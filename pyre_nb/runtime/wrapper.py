@@ -35,7 +35,7 @@ from pyre_nb.runtime.allocator import (
 )
 from .linking import keep_forever
 from .native import address_of, c, call, compile_routines, int32, stack, word
-from .threads import now, parallel, shared_pool
+from .threads import now, parallel, shared_pool, submit
 from ..signature import Signature
 
 # %% ../../nbs/runtime/41_wrapper.ipynb #d48437e5
@@ -175,7 +175,7 @@ def note(context: int, position: int, value: int) -> None:
 
 def services() -> dict[str, int]:
     "The address of each routine of the runtime, by name."
-    addresses = compile_routines(wrapper, allocate, free, claim, keep, parallel, mark, note)
+    addresses = compile_routines(wrapper, allocate, free, claim, keep, parallel, submit, mark, note)
     return {routine.__name__: address for routine, address in addresses.items()}
 
 # %% ../../nbs/runtime/41_wrapper.ipynb #2426eb4b

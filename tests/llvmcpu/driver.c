@@ -36,6 +36,8 @@ int32_t service_parallel(void *context, Task *task, void *closure, int64_t count
   return status;
 }
 
+int32_t service_submit(void *context, Task *task, void *closure) { return task(context, closure, 0); }
+
 static int64_t read_word(void) {
   int64_t word;
   if (fread(&word, 8, 1, stdin) != 1) abort();
