@@ -9,6 +9,7 @@ website:
       - reference/30_flags.ipynb
       - reference/40_passes.ipynb
       - reference/45_ops.ipynb
+      - reference/47_ai_engines.ipynb
       - reference/50_limits.ipynb
       - reference/60_differences.ipynb
       - reference/70_developing.ipynb
@@ -70,6 +71,7 @@ website:
         - ir/dialects/51_aievec_form.ipynb
         - ir/dialects/52_aievec.ipynb
         - ir/dialects/53_aievec_aie1.ipynb
+        - ir/dialects/54_xllvm.ipynb
     - section: options
       contents:
       - options/00_overview.ipynb
@@ -316,6 +318,19 @@ website:
       - aievec/31_lowering.ipynb
       - aievec/32_convolution.ipynb
       - aievec/40_pipelines.ipynb
+      - aievec/50_views.ipynb
+      - aievec/51_cpp_values.ipynb
+      - aievec/52_cpp_scalars.ipynb
+      - aievec/53_cpp_intrinsics.ipynb
+      - aievec/54_cpp.ipynb
+      - aievec/60_registers.ipynb
+      - aievec/61_llvm_multiplies.ipynb
+      - aievec/62_convert_to_llvm.ipynb
+      - aievec/63_llvm_ir.ipynb
+      - aievec/70_main_memory.ipynb
+      - aievec/71_plans.ipynb
+      - aievec/72_kernels.ipynb
+      - aievec/73_from_linalg.ipynb
     - section: runtime
       contents:
       - runtime/00_overview.ipynb
@@ -342,6 +357,7 @@ website:
       - api/40_program.ipynb
       - api/50_bisection.ipynb
       - api/50_jit.ipynb
+      - api/70_engines.ipynb
     - section: cli
       contents:
       - cli/00_overview.ipynb
@@ -349,6 +365,7 @@ website:
       - cli/20_files.ipynb
       - cli/30_values.ipynb
       - cli/40_compiling.ipynb
+      - cli/45_translating.ipynb
       - cli/50_peak.ipynb
       - cli/60_running.ipynb
       - cli/70_main.ipynb

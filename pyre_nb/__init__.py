@@ -27,11 +27,14 @@ __all__ = [
     "parse",
     "precision_report",
     "set_num_threads",
+    "simulate",
+    "translate",
 ]
 
 from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError, PyreWarning
 
 if TYPE_CHECKING:
+    from .api.engines import simulate, translate
     from .api.bisection import find_guilty_pass, precision_report
     from .api.jit import jit
     from .api.program import Program, compile
@@ -49,6 +52,8 @@ else:
         "opt": "api.stepping",
         "find_guilty_pass": "api.bisection",
         "precision_report": "api.bisection",
+        "simulate": "api.engines",
+        "translate": "api.engines",
         "Options": "options.flags",
         "set_num_threads": "runtime.threads",
     }

@@ -18,7 +18,14 @@ from ..errors import OptionError, PyreError, PyreWarning
 from ..options.spelling import unknown
 
 # %% ../../nbs/cli/70_main.ipynb #73717d57
-COMMANDS = {"compile": "compiling", "opt": "compiling", "run": "running", "check": "running", "bench": "running"}
+COMMANDS = {
+    "compile": "compiling",
+    "opt": "compiling",
+    "translate": "translating",
+    "run": "running",
+    "check": "running",
+    "bench": "running",
+}
 
 
 def command_named(name: str) -> type[Command]:
@@ -29,7 +36,7 @@ def command_named(name: str) -> type[Command]:
 
 
 def overview() -> str:
-    rows = "\n".join(f"  {name:8} {summary_of(command_named(name))}" for name in COMMANDS)
+    rows = "\n".join(f"  {name:9} {summary_of(command_named(name))}" for name in COMMANDS)
     return (
         f"usage: pyre-nb COMMAND FILE [FLAG...]\n\n{rows}\n\n"
         "'pyre-nb COMMAND --help' lists a command's flags. The file - is standard input or output.\n"

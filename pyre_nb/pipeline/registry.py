@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['PASSES']
 
-# %% ../../nbs/pipeline/20_registry.ipynb #68a78853
+# %% ../../nbs/pipeline/20_registry.ipynb #31610fe7
+from ..aievec import from_linalg
 from ..aievec import pipelines as aievec_pipelines
+from ..aievec.convert_to_llvm import ConvertAIEVecToLLVM
 from ..codegen.tiling import Tile
 from ..flow import fusion_pipeline, host_pipeline
 from ..ir.passes import Pass
@@ -23,6 +25,8 @@ _CLASSES: list[type[Pass]] = [
     *fusion_pipeline.PASSES,
     *host_pipeline.PASSES,
     *aievec_pipelines.PASSES,
+    *from_linalg.PASSES,
+    ConvertAIEVecToLLVM,
     Tile,
     UnfuseFMA,
     VectorContractCustomKernels,

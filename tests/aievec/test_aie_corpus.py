@@ -10,15 +10,13 @@ from pyre_nb.cli.main import main
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared/corpus/mlir-aie"
 COMMANDS = {"aie-opt": "opt", "aie-translate": "translate"}
-NOT_YET = ("to-cpp-", "to-llvm-")
 
 
 def run_lines():
     for path in sorted(FOLDER.glob("*.mlir")):
         joined = "\n".join(re.findall(r"// RUN:(.*)", path.read_text())).replace("\\\n", " ")
         for number, line in enumerate(joined.splitlines()):
-            if not path.name.startswith(NOT_YET):
-                yield pytest.param(path, line, id=f"{path.stem}-{number}")
+            yield pytest.param(path, line, id=f"{path.stem}-{number}")
 
 
 def checks_of(path, prefix):

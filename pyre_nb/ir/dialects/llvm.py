@@ -192,7 +192,8 @@ _REDUCTIONS = "add mul and or xor smin smax umin umax fadd fmul"
 _INTRINSICS = """fma fmuladd sqrt fabs copysign floor ceil trunc round roundeven minimum maximum minnum maxnum
     smin smax umin umax abs ctpop ctlz cttz umul.fix.sat prefetch masked.load masked.store masked.gather"""
 _FROM_XDSL = """add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv fneg insertelement
-    extractvalue insertvalue shufflevector func call return br cond_br unreachable mlir.addressof mlir.global"""
+    extractvalue insertvalue shufflevector func call return br cond_br unreachable mlir.addressof mlir.global
+    mlir.undef"""
 
 
 def _family(base: type[IRDLOperation], prefix: str, names: str) -> list[type[Operation]]:
