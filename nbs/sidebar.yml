@@ -7,6 +7,7 @@ website:
       - reference/10_python.ipynb
       - reference/20_command.ipynb
       - reference/30_flags.ipynb
+      - reference/35_specs.ipynb
       - reference/40_passes.ipynb
       - reference/45_ops.ipynb
       - reference/47_ai_engines.ipynb
@@ -72,6 +73,7 @@ website:
         - ir/dialects/52_aievec.ipynb
         - ir/dialects/53_aievec_aie1.ipynb
         - ir/dialects/54_xllvm.ipynb
+        - ir/dialects/60_transform.ipynb
     - section: options
       contents:
       - options/00_overview.ipynb
@@ -348,12 +350,20 @@ website:
       - pipeline/10_phases.ipynb
       - pipeline/20_registry.ipynb
       - pipeline/30_parsing.ipynb
+      - section: specs
+        contents:
+        - pipeline/specs/00_overview.ipynb
+        - pipeline/specs/01_matching.ipynb
+        - pipeline/specs/02_transforms.ipynb
+        - pipeline/specs/03_patterns.ipynb
+        - pipeline/specs/04_passes.ipynb
     - section: api
       contents:
       - api/00_overview.ipynb
       - api/10_sources.ipynb
       - api/20_stepping.ipynb
       - api/30_dispatches.ipynb
+      - api/35_tuning.ipynb
       - api/40_program.ipynb
       - api/50_bisection.ipynb
       - api/50_jit.ipynb

@@ -29,6 +29,7 @@ __all__ = [
     "set_num_threads",
     "simulate",
     "translate",
+    "tuning_spec",
 ]
 
 from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError, PyreWarning
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from .api.program import Program, compile
     from .api.sources import parse
     from .api.stepping import interpret, opt
+    from .api.tuning import tuning_spec
     from .options.flags import Options
     from .runtime.threads import set_num_threads
 else:
@@ -54,6 +56,7 @@ else:
         "precision_report": "api.bisection",
         "simulate": "api.engines",
         "translate": "api.engines",
+        "tuning_spec": "api.tuning",
         "Options": "options.flags",
         "set_num_threads": "runtime.threads",
     }

@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, OpResult
 
+from ..codegen.config import kernel_root, levels_of
 from ..interpreter.machine import evaluate
 from ..ir.build import Builder, Size, constant_of
 from ..ir.dialects.flow import ExecutableOp
@@ -65,6 +66,16 @@ class Dispatch:
     name: str
     sources: tuple[str, ...]
     kernel: Operation = field(repr=False, compare=False)
+
+    @property
+    def root(self) -> StructuredOp | None:
+        "The op whose tiles the others follow."
+        return kernel_root(self.kernel)
+
+    @property
+    def tile_sizes(self) -> Sequence[Sequence[int]]:
+        "For each level of the root's config, a size for each of its loops."
+        return levels_of(self.root) if self.root else ()
 
     def flops(self, operands: Operands = ()) -> int | None:
         "The arithmetic operations in one call, or None if that depends on more than `operands` tell."

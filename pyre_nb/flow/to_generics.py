@@ -14,7 +14,7 @@ from math import inf
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType, bf16, f16, f32
 from xdsl.ir import Operation, SSAValue
 
-from .kinds import is_named_product, is_pinned, on_tensors, window_reader
+from .kinds import configs_of, is_named_product, is_pinned, on_tensors, window_reader
 from .nests import empty_like, pointwise, rebuild, retire
 from .regions import is_tensor
 from ..ir.build import Builder, Size, bit_width, element_type
@@ -37,6 +37,7 @@ def elementwise_to_generic(op: Operation) -> None:
         )
 
     new = generic(b, op.operands, outputs, maps, ["parallel"] * rank, body)
+    new.attributes |= configs_of(op)
     retire(op, [cast(b, value, type) for value, type in zip(new.results, op.result_types, strict=True)])
 
 # %% ../../nbs/flow/12_to_generics.ipynb #1430b533
@@ -58,7 +59,7 @@ def generalize(op: StructuredOp) -> GenericOp:
     if isinstance(op, GenericOp):
         return op
     new = rebuild(Builder.before(op), op, op.operands, op.maps, op.iterators)
-    new.attributes.clear()
+    new.attributes = configs_of(op)
     retire(op, new.results)
     return new
 

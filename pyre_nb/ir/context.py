@@ -30,6 +30,8 @@ _FROM_XDSL = (
     "affine",
     "ub",
     "bufferization",
+    "transform",
+    "pdl",
 )
 _MODULE_DIALECTS = {
     "aievec_aie1": ("aievec_aie1",),

@@ -4,13 +4,15 @@
 
 # %% auto #0
 __all__ = ['T', 'BOOLEAN', 'INTEGER', 'TEXT', 'POSITIVE', 'LEVELS', 'LEVEL', 'Shapes', 'SHAPES', 'Insertions', 'INSERTIONS',
-           'Kind', 'one_of', 'Settings', 'Level', 'Flag', 'default_text']
+           'SPEC', 'Kind', 'one_of', 'Spec', 'Settings', 'Level', 'Flag', 'default_text']
 
 # %% ../../nbs/options/20_flag.ipynb #837b4130
+import os
 import re
 from collections.abc import Callable, ItemsView, Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
+from pathlib import Path
 from types import MappingProxyType
 from typing import Generic, Protocol, Self, TypeVar, cast, overload
 
@@ -103,6 +105,28 @@ def _read_insertions(value: object) -> Insertions:
 
 
 INSERTIONS = Kind("PLACE=PASSES", _read_insertions, lambda earlier, later: earlier + later)
+
+# %% ../../nbs/options/20_flag.ipynb #f3815813
+@dataclass(frozen=True)
+class Spec:
+    file: str
+    text: str
+
+
+def _read_spec(value: object) -> Spec | None:
+    if value is None or value == "" or isinstance(value, Spec):
+        return value if isinstance(value, Spec) else None
+    if isinstance(value, str) and "\n" in value:
+        return Spec("<spec>", value)
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError
+    try:
+        return Spec(str(value), Path(value).read_text(encoding="utf-8"))
+    except (OSError, UnicodeDecodeError) as error:
+        raise OptionError(f"cannot read the spec {value}: {getattr(error, 'strerror', 'it is not text')}") from None
+
+
+SPEC = Kind("FILE", _read_spec)
 
 # %% ../../nbs/options/20_flag.ipynb #dfe867ef
 class Settings(Protocol):

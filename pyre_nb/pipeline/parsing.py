@@ -15,7 +15,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ..errors import OptionError, Position
 from ..ir.passes import Pass
-from ..options.flag import BOOLEAN, INTEGER, TEXT, Kind, one_of
+from ..options.flag import BOOLEAN, INTEGER, SPEC, TEXT, Kind, Spec, one_of
 from ..options.spelling import advice, unknown
 from .registry import PASSES
 
@@ -31,7 +31,7 @@ def kind_of(annotation: object) -> Kind[Any] | None:
         return Kind(
             f"{element.spelling},...", lambda text: tuple(map(element.read, filter(None, str(text).split(","))))
         )
-    plain: dict[object, Kind[Any]] = {bool: BOOLEAN, int: INTEGER, str: TEXT}
+    plain: dict[object, Kind[Any]] = {bool: BOOLEAN, int: INTEGER, str: TEXT, Spec: SPEC}
     return plain.get(annotation)
 
 # %% ../../nbs/pipeline/30_parsing.ipynb #a0fe2c89

@@ -28,6 +28,7 @@ from ..options.flags import Options
 from ..options.spelling import unknown
 from ..options.target_attribute import AssignTarget
 from .insertions import Inserted
+from .specs.passes import ApplyTuningSpec, user_preprocessing
 
 # %% ../../nbs/pipeline/10_phases.ipynb #b39e5e45
 def pipeline(options: Options) -> dict[str, list[Pass]]:
@@ -39,7 +40,7 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
             *host_pipeline.input_conversion(options),
         ],
         "abi": [],
-        "preprocessing": fusion_pipeline.preprocessing(options),
+        "preprocessing": [*user_preprocessing(options), *fusion_pipeline.preprocessing(options)],
         "global-optimization": [
             *host_pipeline.constant_folding(options),
             *fusion_pipeline.global_optimization(options),
@@ -54,7 +55,10 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
             Canonicalize(),
             ConvertToDestinationPassingStyle(),
         ],
-        "executable-configurations": [SelectLoweringStrategy(reorder)],
+        "executable-configurations": [
+            *[ApplyTuningSpec(options.tuning_spec)] * bool(options.tuning_spec),
+            SelectLoweringStrategy(reorder),
+        ],
         "executable-targets": [LowerExecutableTarget(reorder), CSE(), *vector_lowering(options)],
         "hal": [LinkExecutables()],
         "vm": [],

@@ -17,6 +17,7 @@ from ..llvmcpu.lower_executable import tiling_pipeline
 from ..llvmcpu.precision import UnfuseFMA
 from ..options.flags import Options
 from .phases import pipeline
+from .specs.passes import SPEC_PASSES
 
 # %% ../../nbs/pipeline/20_registry.ipynb #f79ac5ff
 _CLASSES: list[type[Pass]] = [
@@ -27,6 +28,7 @@ _CLASSES: list[type[Pass]] = [
     *aievec_pipelines.PASSES,
     *from_linalg.PASSES,
     ConvertAIEVecToLLVM,
+    *SPEC_PASSES,
     Tile,
     UnfuseFMA,
     VectorContractCustomKernels,
