@@ -6,7 +6,7 @@
 __all__ = ['LONGEST_GROUP', 'InWords', 'suits_matrix_tiles', 'matrix_tiles', 'dot_tiles']
 
 # %% ../../nbs/llvmcpu/80_dot_tiles.ipynb #6670dbde
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..codegen.access import contiguous_loop
@@ -45,7 +45,7 @@ def matrix_tiles(product: Product, inner: int) -> Tiles:
     work, side = product.work, 2 * TILE_ROWS
     registers = dict.fromkeys(work.parallel, 1) | dict.fromkeys([*product.rows[-1:], product.n], side)
     steps = dict.fromkeys(work.op.reduction_loops, 1) | {inner: work.op.static_extents()[inner] or 1}
-    _, workgroup, _ = min(shapes(product, (side, side)), key=lambda shape: shape[0])
+    _, workgroup, _ = min(shapes(replace(product, width=None), (side, side)), key=lambda shape: shape[0])
     return {Level.DISTRIBUTION: workgroup, Level.VECTOR_PARALLEL: registers, Level.VECTOR_REDUCTION: steps}
 
 # %% ../../nbs/llvmcpu/80_dot_tiles.ipynb #0ea67d90

@@ -61,7 +61,10 @@ def other_tiles(work: Workload, lane_loop: int | None, kernel_weight: int) -> Ti
     "Tile sizes for an op that is not a product. `kernel_weight` is the weight of all that will share its workgroups."
     steps, registers = dict.fromkeys(work.op.reduction_loops, 1), work.target.vector_registers
     if lane_loop is not None:
-        steps[lane_loop] = 2 * work.lanes
+        is_one_long_row = (
+            not work.parallel and (work.static[lane_loop] or 1024) >= 1024
+        )  # no other rows to overlap with
+        steps[lane_loop] = (max(2, registers // 4) if is_one_long_row else 2) * work.lanes
         tile = dict.fromkeys(work.parallel, 1) | dict.fromkeys(work.parallel[-1:], registers // 8)
     else:
         tile = elementwise_tile(work)

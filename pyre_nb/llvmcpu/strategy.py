@@ -12,14 +12,15 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 
-from ..codegen.access import lane_reduction
+from ..codegen.access import contiguous_loop, lane_reduction
 from ..codegen.config import KernelPass, Level, levels_named, levels_of, root_of, sizes_at
 from ..codegen.groups import Group, independent_loops
 from ..errors import CompileError
 from ..ir.dialects.codegen import CompilationInfoAttr, LoweringConfigAttr, TranslationInfoAttr
+from ..ir.dialects.cpu_tiles import TILE_ROWS
 from ..ir.dialects.structured import StructuredOp
 from ..ir.locations import position_of
-from ..ir.maps import blocked, linear
+from ..ir.maps import blocked, linear, loops_in
 from ..ir.passes import ops_of
 from .dot_tiles import dot_tiles
 from .other_tiles import other_tiles, weight
@@ -49,7 +50,10 @@ def follower_tiles(work: Workload, own: Tiles, shared: dict[int, int], of_produc
     if work.along is not None and work.along not in shared and any(size > 1 for size in shared.values()):
         vectors[work.along] = 2 * work.lanes
     inner = dict(vectors)
-    if of_product and weight(work.op) > HEAVY:
+    rows = max((size for loop, size in shared.items() if loop != work.along), default=1)
+    inputs = [i for i in range(len(work.op.inputs)) if len(loops_in(work.op.maps[i])) > 1]
+    is_tall = rows >= 2 * TILE_ROWS and all(contiguous_loop(work.op, i) in (work.along, None) for i in inputs)
+    if of_product and weight(work.op) > (1 if is_tall else HEAVY):
         inner |= {loop: 1 for loop in shared if loop != work.along}
     steps = own[Level.VECTOR_REDUCTION]
     return {Level.VECTOR_PARALLEL: vectors, Level.VECTOR_REDUCTION: steps, Level.VECTOR_INNER: {} if steps else inner}

@@ -7,7 +7,7 @@ __all__ = ['X86_64', 'AARCH64', 'RISCV64', 'ARCHITECTURES', 'Architecture']
 
 # %% ../../nbs/options/10_processors.ipynb #bd530dd6
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # %% ../../nbs/options/10_processors.ipynb #2eb183e8
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Architecture:
     requires: Mapping[str, str]
     cpus: Mapping[str, str]
     baseline: str
+    parts: Mapping[str, str] = field(default_factory=dict)
+    "Features that LLVM leaves on when the one that they are part of is switched off."
 
     def closure(self, features: Iterable[str]) -> frozenset[str]:
         "`features` and all that they require."
@@ -54,9 +56,12 @@ _ICELAKE = f"{_V4} gfni avx512ifma avx512vnni avx512vpopcntdq avx512bitalg avx51
 _SAPPHIRE = f"{_ICELAKE} avxvnni avx512fp16 amx-int8 amx-bf16"
 _X86_CPUS = {
     **{"x86-64": "sse2", "x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4},
-    **{"nehalem": _V2, "westmere": _V2, "sandybridge": f"{_V2} avx", "ivybridge": f"{_V2} f16c"},
+    **{"core2": "ssse3 cx16", "penryn": "sse4.1 cx16", "tremont": f"{_V2} gfni", "btver2": f"{_V2} f16c sse4a"},
+    **dict.fromkeys(("nehalem", "westmere", "silvermont", "goldmont", "goldmont-plus"), _V2),
+    **{"sandybridge": f"{_V2} avx", "ivybridge": f"{_V2} f16c"},
     **dict.fromkeys(("haswell", "broadwell", "skylake"), _V3),
-    **dict.fromkeys(("alderlake", "raptorlake", "meteorlake"), f"{_V3} gfni avxvnni"),
+    **dict.fromkeys(("alderlake", "raptorlake", "meteorlake", "gracemont"), f"{_V3} gfni avxvnni"),
+    **dict.fromkeys(("arrowlake", "lunarlake", "sierraforest"), f"{_V3} gfni avxvnni avxvnniint8 avxifma avxneconvert"),
     **{"skylake-avx512": _V4, "cascadelake": f"{_V4} avx512vnni", "cooperlake": f"{_V4} avx512vnni avx512bf16"},
     **dict.fromkeys(("icelake-client", "icelake-server", "tigerlake", "rocketlake"), _ICELAKE),
     **dict.fromkeys(("sapphirerapids", "emeraldrapids", "graniterapids"), _SAPPHIRE),
@@ -67,16 +72,20 @@ X86_64 = Architecture("x86_64", _X86_REQUIRES, _X86_CPUS, baseline="x86-64")
 
 # %% ../../nbs/options/10_processors.ipynb #fcbb0e44
 _ARM_REQUIRES = {
-    **{"fp-armv8": "", "lse": "", "neon": "fp-armv8", "fullfp16": "fp-armv8", "sve": "fullfp16", "sve2": "sve"},
+    **{"fp-armv8": "", "lse": "", "crc": "", "neon": "fp-armv8", "fullfp16": "fp-armv8", "fp16fml": "fullfp16 neon"},
     **dict.fromkeys(("dotprod", "i8mm", "bf16"), "neon"),
+    **{"sve": "fullfp16", "sve2": "sve"},
 }
 _V8_2 = "lse fullfp16 dotprod"
+_V8_6 = f"{_V8_2} i8mm bf16"
 _ARM_CPUS = {
-    **dict.fromkeys(("generic", "cortex-a53", "cortex-a57", "cortex-a72"), "neon"),
-    **dict.fromkeys(("cortex-a55", "cortex-a76", "cortex-a78", "cortex-x1", "neoverse-n1", "apple-m1"), _V8_2),
-    **dict.fromkeys(("apple-m2", "apple-m3", "apple-m4"), f"{_V8_2} i8mm bf16"),
-    "neoverse-v1": f"{_V8_2} i8mm bf16 sve",
-    **dict.fromkeys(("neoverse-n2", "neoverse-v2"), f"{_V8_2} i8mm bf16 sve2"),
+    **dict.fromkeys(("generic", *(f"cortex-a{n}" for n in (35, 53, 57, 72, 73))), "neon"),
+    **dict.fromkeys((*(f"cortex-a{n}" for n in (55, 75, 76, 77, 78)), "cortex-x1", "neoverse-n1"), _V8_2),
+    **dict.fromkeys(("apple-a13", "apple-a14", "apple-m1"), _V8_2),
+    **dict.fromkeys(("apple-a15", "apple-a16", "apple-a17", "apple-m2", "apple-m3", "apple-m4", "ampere1"), _V8_6),
+    **{"a64fx": "lse neon sve", "neoverse-v1": f"{_V8_6} sve"},
+    **{f"cortex-{core}": f"{_V8_6} sve2" for core in ("a510", "a520", "a710", "a715", "a720", "x2", "x3", "x4")},
+    **{f"neoverse-{core}": f"{_V8_6} sve2" for core in ("n2", "n3", "v2", "v3")},
 }
 AARCH64 = Architecture("aarch64", _ARM_REQUIRES, _ARM_CPUS, baseline="generic")
 
@@ -91,5 +100,7 @@ _RISCV_CPUS = {
     **{"generic-rv64": "m a d", "sifive-u74": "m a d c", "sifive-p450": _RVA22, "sifive-p670": f"{_RVA22} zvl128b"},
     **{"spacemit-x60": f"{_RVA22} zfh zvfh zvl256b", "sifive-x280": "m a d c zba zbb zfh zvfh zvl512b"},
 }
-RISCV64 = Architecture("riscv64", _RISCV_REQUIRES, _RISCV_CPUS, baseline="generic-rv64")
+RISCV64 = Architecture(
+    "riscv64", _RISCV_REQUIRES, _RISCV_CPUS, baseline="generic-rv64", parts={"zve32x": "v", "zvl32b": "v"}
+)
 ARCHITECTURES = {"x86_64": X86_64, "amd64": X86_64, "aarch64": AARCH64, "arm64": AARCH64, "riscv64": RISCV64}

@@ -8,6 +8,7 @@ __all__ = ['Target', 'architecture_of', 'usable_cpus']
 # %% ../../nbs/options/11_targets.ipynb #74e8b940
 import ctypes
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -66,12 +67,15 @@ class Target:
 
 # %% ../../nbs/options/11_targets.ipynb #01ad6d1f
 _SYSTEMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin", "windows": "windows", "freebsd": "freebsd"}
+_OTHER_FORMATS = ("x32", "ilp32", "coff", "goff", "wasm", "spirv")  # short pointers, or objects that LLVM aborts on
 
 
 def architecture_of(triple: str) -> Architecture:
     name = triple.partition("-")[0]
     if name not in ARCHITECTURES:
         raise OptionError(f"cannot compile for the triple '{triple}'; it must start with x86_64, aarch64 or riscv64")
+    if not re.fullmatch(r"[\w.-]+", triple, re.ASCII) or triple.endswith(_OTHER_FORMATS):
+        raise OptionError(f"cannot compile for the triple {triple!r}; give one such as {name}-linux-gnu")
     return ARCHITECTURES[name]
 
 
@@ -137,7 +141,7 @@ def _edited(architecture: Architecture, features: frozenset[str], edits: list[st
     is_hosts = architecture is ARCHITECTURES.get(llvm.get_process_triple().partition("-")[0])
     known = [*architecture.requires, *(_reported_features() if is_hosts else ())]
     for edit in edits:
-        sign, name = edit[0], edit[1:]
+        sign, name = edit[0], architecture.parts.get(edit[1:], edit[1:]) if edit[0] == "-" else edit[1:]
         if sign not in "+-":
             raise OptionError(f"the CPU feature '{edit}' needs a sign, as in '+{edit}'")
         if name not in known:
@@ -151,7 +155,9 @@ def _edited(architecture: Architecture, features: frozenset[str], edits: list[st
 def _feature_string(architecture: Architecture, features: frozenset[str]) -> str:
     on = [f"+{name}" for name in architecture.requires if name in features]
     absent = {name: needs for name, needs in architecture.requires.items() if name not in features}
-    return ",".join(on + [f"-{name}" for name, needs in absent.items() if features.issuperset(needs.split())])
+    off = [name for name, needs in absent.items() if features.issuperset(needs.split())]
+    off += [part for part, whole in architecture.parts.items() if whole in off]
+    return ",".join([f"-{name}" for name in off] + on)
 
 # %% ../../nbs/options/11_targets.ipynb #04b71e5c
 def _processor(architecture: Architecture, cpu: str) -> tuple[str, frozenset[str]]:

@@ -15,7 +15,7 @@ KINDS = {
     "bf16": (ml_dtypes.bfloat16, "bf16", "arith.extf"),
 }
 SIGNS = list(itertools.product(["s8", "u8"], repeat=2))
-X86 = ["x86-64", "haswell", "alderlake", "cascadelake", "cooperlake", "sapphirerapids"]
+X86 = ["x86-64", "haswell", "alderlake", "cascadelake", "sapphirerapids"]
 ARM = ["dotprod", "i8mm"]
 
 
@@ -170,7 +170,7 @@ def test_random_products(check, seed):
     kinds = [*SIGNS, ("bf16", "bf16"), ("s16", "s16"), ("u8", "s16")][random.integers(7)]
     dynamic, constant = [("", True), ("m", True), ("", False), ("n", False), ("k", False)][random.integers(5)]
     shapes = matmul(*random.integers(1, [80, 80, 200]).tolist())
-    machine = [*X86[1:], "sapphirerapids", *ARM][seed % 8]
+    machine = [*X86[1:], "cooperlake", "sapphirerapids", *ARM][seed % 8]
     check(machine, kinds, *shapes, dynamic=dynamic, constant=constant, from_zero=seed % 3 == 0)
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import pyre_nb as pyre
+from pyre_nb.cli.main import main
+from pyre_nb.options.targets import Target
 
 LAYERS = """
 func.func @matmul(%a: tensor<13x37xf32>, %b: tensor<37x29xf32>, %c: tensor<13x29xf32>) -> tensor<13x29xf32> {
@@ -71,6 +73,25 @@ def test_layers_at_each_level_of_x86(cpu):
     if not program.options.target.runs_on_host():
         pytest.skip(f"this machine cannot run code for {cpu}")
     check_layers(lambda name, arguments: program[name](*arguments))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3", "x86-64-v4"])
+def test_the_linalg_corpus_at_each_level_of_x86(corpus, cpu, capsys):
+    if not Target.resolve("x86_64-linux-gnu", cpu).runs_on_host():
+        pytest.skip(f"this machine cannot run code for {cpu}")
+    files = sorted(map(str, (corpus / "iree" / "linalg").glob("*.mlir")))
+    assert main(["check", f"--iree-llvmcpu-target-cpu={cpu}", *files]) == 0, capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "cpu, features, has_vectors",
+    [("", "", False), ("", "+v", True), ("sifive-p670", "", True), ("sifive-p670", "-v", False)],
+)
+def test_risc_v_has_vectors_only_if_asked(cpu, features, has_vectors):
+    source = DIVIDE.replace("divsi", "addi").replace("3x", "64x")
+    program = pyre.compile(source, target_triple="riscv64", target_cpu=cpu, target_cpu_features=features)
+    assert ("vadd" in program.assembly) == has_vectors
 
 
 DIVIDE = """

@@ -50,6 +50,9 @@ def test_only_what_the_host_has_runs_on_it():
     "arguments, message",
     [
         (("mips-linux",), "must start with"),
+        (('x86_64-linux"\n',), "give one such as"),
+        (("x86_64-linux-gnux32",), "give one such as"),
+        (("aarch64-linux-gnu-coff",), "give one such as"),
         ((X86, "cortex-a72"), "unknown x86_64 CPU"),
         ((X86, "generic", "+avx3"), "did you mean"),
         ((X86, "generic", "avx2"), "needs a sign"),
