@@ -16,7 +16,7 @@ demo: $(VENV)/.installed ## Compile a small network, check it against NumPy, and
 	@"$(BIN)/python" examples/demo.py
 
 test: $(VENV)/.installed-test ## Run every notebook, then pytest
-	"$(BIN)/nbdev-test"
+	PYRE_CACHE=0 "$(BIN)/nbdev-test"
 	"$(BIN)/pytest" -q -n auto --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/.installed-test ## Run the exhaustive tests

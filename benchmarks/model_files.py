@@ -1,7 +1,7 @@
 """The benchmark's models as ONNX files, and example inputs for them.
 
 `python -m benchmarks.model_files [NAME...]` fetches the files and prints their paths. They are kept in the folder that
-PYRE_BENCH_MODELS names, by default ~/.cache/pyre_nb/models. Two of the models are exported with PyTorch. If it is not
+PYRE_BENCH_MODELS names, by default ~/.cache/pyre_nb/models. Most of the models are exported with PyTorch. If it is not
 installed, it goes into a temporary environment for as long as the export takes.
 """
 
@@ -28,6 +28,13 @@ def example_inputs(name: str, batch: int = 1, tokens: int = 128) -> Inputs:
         return {"pixel_values": random.standard_normal((1, 3, 224, 224), np.float32)}
     if name == "distilgpt2":
         return {"input_ids": random.integers(0, 50257, (1, 64))}
+    if name == "wav2vec2":
+        return {"input_values": random.standard_normal((1, 32000), np.float32)}
+    if name == "t5_small":
+        return {
+            "input_ids": random.integers(0, 32000, (1, 64)),
+            "decoder_input_ids": random.integers(0, 32000, (1, 32)),
+        }
     ids = random.integers(1000, 30000, (batch, tokens))
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
@@ -42,8 +49,8 @@ def export(name: str, repository: str, architecture: str, path: Path, **settings
             super().__init__()
             self.model = getattr(transformers, architecture).from_pretrained(repository, **settings)
 
-        def forward(self, x: torch.Tensor) -> torch.Tensor:
-            return self.model(x).logits
+        def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
+            return self.model(**dict(zip(inputs, tensors, strict=True))).logits
 
     inputs = example_inputs(name)
     arguments = tuple(torch.from_numpy(array) for array in inputs.values())
@@ -61,12 +68,16 @@ def download(repository: str, file: str, path: Path) -> None:
 MODELS: dict[str, Callable[[Path], None]] = {
     "resnet50": partial(export, "resnet50", "microsoft/resnet-50", "AutoModelForImageClassification"),
     "distilgpt2": partial(export, "distilgpt2", "distilbert/distilgpt2", "AutoModelForCausalLM", use_cache=False),
+    "wav2vec2": partial(export, "wav2vec2", "facebook/wav2vec2-base-960h", "AutoModelForCTC"),
+    "t5_small": partial(
+        export, "t5_small", "google-t5/t5-small", "AutoModelForSeq2SeqLM", use_cache=False, attn_implementation="eager"
+    ),
     "minilm": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm_quantized": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
 }
 
 
-EXPORTED = ("resnet50", "distilgpt2")
+EXPORTED = ("resnet50", "distilgpt2", "wav2vec2", "t5_small")
 EXPORTER = ("torch==2.13.0", "transformers", "onnx", "onnxscript")
 
 

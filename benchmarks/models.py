@@ -22,6 +22,7 @@ from benchmarks.engines import (
 from benchmarks.model_files import MODELS, example_inputs, fetch, path_of
 
 TIMED = ("resnet50", "minilm", "distilgpt2")
+OTHER_FAMILIES = ("wav2vec2", "t5_small")
 OTHER_SIZES = ((1, 1), (3, 17), (8, 64), (2, 512))
 TOLERANCE = 1e-3
 # A rounding difference moves some activations to the next of 256 levels, and the layers amplify it. ONNX Runtime
@@ -48,7 +49,7 @@ def goals(results: dict[str, dict[str, Report]]) -> list[Verdict]:
         if (ours := reports.get("pyre_nb")) is None:
             continue
         if reference := reports.get("onnxruntime"):
-            error, tolerance = error_of(ours, reference), TOLERANCE if name in TIMED else QUANTIZED_TOLERANCE
+            error, tolerance = error_of(ours, reference), QUANTIZED_TOLERANCE if "quantized" in name else TOLERANCE
             verdicts.append((f"{name}: error {error:.1e}, at most {tolerance:.0e}", error <= tolerance))
         allowed = 3 * path_of(name).stat().st_size / MEGABYTE + 300
         verdicts.append(
@@ -58,6 +59,9 @@ def goals(results: dict[str, dict[str, Report]]) -> list[Verdict]:
             share = ours.compile_seconds / iree.compile_seconds
             verdicts.append((f"{name}: compile takes {share:.2f}x IREE's time, at most 1x", share <= 1))
     timed = [reports for name, reports in results.items() if name in TIMED]
+    for name in results.keys() & OTHER_FAMILIES:
+        for peer, goal in (("onnxruntime", 0.9), ("iree", 1.0)):
+            verdicts += [(f"{name} {text}", met) for text, met in speed_goals([results[name]], peer, goal, goal)[1:]]
     return verdicts + speed_goals(timed, "onnxruntime", 1.15, 1.0) + speed_goals(timed, "iree", 1.5, 1.0)
 
 
@@ -75,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     results, verdicts = {}, []
     for name in arguments.models:
-        engines = [engine for engine in arguments.engines if engine != "iree" or name in TIMED]
+        engines = [engine for engine in arguments.engines if engine != "iree" or "quantized" not in name]
         others = [example_inputs(name, *sizes) for sizes in OTHER_SIZES if name.startswith("minilm")]
         case = Case(path_of(name), example_inputs(name), others)
         with started(engines, arguments.threads) as connections:  # anew for each model, to see its peak memory

@@ -9,12 +9,14 @@ website:
       - reference/30_flags.ipynb
       - reference/35_specs.ipynb
       - reference/40_passes.ipynb
+      - reference/42_saved.ipynb
       - reference/45_ops.ipynb
       - reference/47_ai_engines.ipynb
       - reference/50_limits.ipynb
       - reference/60_differences.ipynb
       - reference/70_developing.ipynb
     - errors.ipynb
+    - files.ipynb
     - signature.ipynb
     - section: ir
       contents:
@@ -342,7 +344,10 @@ website:
       - runtime/30_threads.ipynb
       - runtime/41_wrapper.ipynb
       - runtime/42_function.ipynb
+      - runtime/45_profiles.ipynb
       - runtime/50_loader.ipynb
+      - runtime/60_saved.ipynb
+      - runtime/70_program.ipynb
     - section: pipeline
       contents:
       - pipeline/00_overview.ipynb
@@ -364,6 +369,7 @@ website:
       - api/20_stepping.ipynb
       - api/30_dispatches.ipynb
       - api/35_tuning.ipynb
+      - api/38_cache.ipynb
       - api/40_program.ipynb
       - api/50_bisection.ipynb
       - api/50_jit.ipynb

@@ -23,6 +23,7 @@ __all__ = [
     "find_guilty_pass",
     "interpret",
     "jit",
+    "load",
     "opt",
     "parse",
     "precision_report",
@@ -38,15 +39,17 @@ if TYPE_CHECKING:
     from .api.engines import simulate, translate
     from .api.bisection import find_guilty_pass, precision_report
     from .api.jit import jit
-    from .api.program import Program, compile
+    from .api.program import compile
     from .api.sources import parse
     from .api.stepping import interpret, opt
     from .api.tuning import tuning_spec
     from .options.flags import Options
+    from .runtime.program import Program, load
     from .runtime.threads import set_num_threads
 else:
     _HOMES = {
-        "Program": "api.program",
+        "Program": "runtime.program",
+        "load": "runtime.program",
         "compile": "api.program",
         "jit": "api.jit",
         "parse": "api.sources",

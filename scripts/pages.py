@@ -19,7 +19,7 @@ PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
     for notebook in sorted((NOTEBOOKS / "reference").glob("*.ipynb"))
 }
 READING_ORDER = (
-    "reference errors.ipynb signature.ipynb ir options interpreter input flow codegen llvmcpu aievec "
+    "reference errors.ipynb files.ipynb signature.ipynb ir options interpreter input flow codegen llvmcpu aievec "
     "runtime pipeline api cli"
 )
 

@@ -1,6 +1,7 @@
 """Fixtures that the tests of every room share."""
 
 import io
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from filecheck.matcher import Matcher
 from filecheck.options import Options
 from filecheck.parser import Parser, pattern_for_opts
 
+os.environ["PYRE_CACHE"] = "0"  # a test is of the compiler, unless it says otherwise
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 
 

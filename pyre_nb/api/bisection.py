@@ -20,7 +20,7 @@ from .stepping import blaming
 from ..errors import ArgumentError, OptionError, PyreError
 from ..input.types.passes import ConvertTypes, type_conversion
 from ..input.types.precision import PrecisionReport, compare_precision
-from ..interpreter.program import Interpreted, choose, results_of
+from ..interpreter.program import Interpreted, results_of
 from ..interpreter.values import Array
 from ..interpreter.watching import Turns
 from ..ir.passes import Pass, all_ops
@@ -28,6 +28,7 @@ from ..ir.printer import to_text
 from ..ir.verifier import verify
 from ..llvmcpu.serialize import serialize
 from ..options.flags import Options
+from ..options.spelling import choose
 from ..options.target_attribute import target_of
 from ..pipeline.phases import lowering
 from ..runtime.loader import load

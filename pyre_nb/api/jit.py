@@ -14,7 +14,7 @@ from typing import cast, overload
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from .program import Program, compile
+from .program import CompiledProgram, compile
 from .sources import Flags
 from ..errors import ArgumentError, CompileError, PyreError
 from ..input.builder.graph import Graph, Tensor
@@ -110,11 +110,11 @@ class Jitted:
     def __init__(self, function: Callable[..., object], options: Options) -> None:
         update_wrapper(self, function, updated=())
         self._function, self._options = function, options
-        self._compiled: dict[Hashable, tuple[Program, object]] = {}
+        self._compiled: dict[Hashable, tuple[CompiledProgram, object]] = {}
 
     def _lookup(
         self, signature: Hashable, given: tuple[object, ...], named: dict[str, object]
-    ) -> tuple[Program, object]:
+    ) -> tuple[CompiledProgram, object]:
         if (found := self._compiled.get(signature)) is None:
             module, pattern = record(self._function, given, named)
             found = self._compiled[signature] = compile(module, self._options), pattern
@@ -129,7 +129,7 @@ class Jitted:
         results = program(*data)
         return mapped(partial(_fill, iter([results] if isinstance(results, np.ndarray) else results or ())), pattern)
 
-    def compile(self, /, *given: object, **named: object) -> Program:
+    def compile(self, /, *given: object, **named: object) -> CompiledProgram:
         "The program that this call would run. Its arguments are the call's arrays and floats, in order."
         return self._lookup(signature_of((given, named), []), given, named)[0]
 

@@ -7,14 +7,14 @@ __all__ = ['read_bytes', 'label_of', 'read_text', 'source_of', 'write', 'check_d
 
 # %% ../../nbs/cli/20_files.ipynb #72d48c9f
 import os
-import shutil
 import sys
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ..api.sources import Source
-from ..errors import OptionError, ParseError, PyreError
+from ..errors import OptionError, ParseError
+from ..files import replacing
 from ..input.mlir.input_types import InputReader
 from ..ir import parser
 from ..ir.passes import Pass
@@ -53,22 +53,8 @@ def write(file: str, content: str | bytes) -> None:
     if file == "-":
         sys.stdout.write(content) if isinstance(content, str) else sys.stdout.buffer.write(content)
         return
-    data, path = content.encode() if isinstance(content, str) else content, Path(file)
-    try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)
-            return
-        path = path.resolve()
-        partial = path.with_name(f".pyre-{os.getpid()}.partial")
-        try:
-            partial.write_bytes(data)
-            if path.exists():
-                shutil.copymode(path, partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise PyreError(f"cannot write {file}: {error.strerror}") from None
+    with replacing(file) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
 
 # %% ../../nbs/cli/20_files.ipynb #05f4e5b1
 def check_destination(file: str) -> None:

@@ -19,7 +19,7 @@ from ..errors import ArgumentError, OptionError
 from .aievec import Span, loaded_by
 from .frames import Frame, Jump, Meaning
 from .machine import MEANINGS, Interpreter
-from .program import InterpretedFunction, choose, public_functions
+from .program import InterpretedFunction, public_functions
 from .report import Report, StrayLoad, multiply_of
 from .values import Array, dtype_in, numbers, poison, setting
 from ..ir.build import bit_width
@@ -41,6 +41,7 @@ from ..ir.locations import position_of
 from ..ir.maps import loop_of
 from ..ir.parser import parse
 from ..ir.verifier import verify
+from ..options.spelling import choose
 from ..signature import Signature
 
 # %% ../../nbs/interpreter/84_simulator.ipynb #8b059516

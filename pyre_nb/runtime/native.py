@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['Routine', 'fetch_add', 'exchange', 'stack', 'int32', 'bit_length', 'address_of', 'pause', 'call', 'c', 'word',
-           'llvm_ir_of', 'compile_routines', 'run', 'permanent_record']
+           'BUILT', 'llvm_ir_of', 'build', 'compile_routines', 'run', 'permanent_record']
 
 # %% ../../nbs/runtime/11_native.ipynb #6e3ec28b
 import ast
 import ctypes
+import hashlib
 import inspect
 from collections.abc import Callable
 from functools import cache
@@ -118,7 +119,7 @@ class _Statements(_Expressions):
                 self.branch(inner, no, yes)
             case ast.BoolOp(operator, [*others, last]):
                 for other in others:
-                    more = f"more.{id(other)}"
+                    more = f"more.{other.lineno}.{other.col_offset}.{other.end_col_offset}"
                     self.branch(other, *((more, no) if isinstance(operator, ast.And) else (yes, more)))
                     self.lines.append(f"{more}:")
                 self.branch(last, yes, no)
@@ -174,11 +175,24 @@ def llvm_ir_of(*routines: Routine) -> str:
     return "\n".join([*lines, *(f"declare i64 @{name}(...)" for name in sorted(imports))])
 
 
+BUILT: dict[str, bytes] = {}
+"Object code by a digest of its LLVM IR: what this process has built, and what saved programs have brought along."
+
+
+@cache
+def build(*routines: Routine) -> str:
+    "The key in `BUILT` of the code for `routines`. It suits any processor of this machine's kind."
+    text, target = llvm_ir_of(*routines), Target.resolve(cpu="generic")
+    if (digest := hashlib.sha256(f"{target.triple} {text}".encode()).hexdigest()) not in BUILT:
+        BUILT[digest] = object_code(text, target)
+    return digest
+
+
 @cache
 def compile_routines(*routines: Routine) -> dict[Routine, int]:
     "The address of each routine's machine code, which stays for the life of the process."
     symbols = {routine: f"pyre.{routine.__name__}" for routine in routines}
-    keep_forever(library := Library(object_code(llvm_ir_of(*routines), Target.host()), symbols.values()))
+    keep_forever(library := Library(BUILT[build(*routines)], symbols.values()))
     return {routine: library[symbol] for routine, symbol in symbols.items()}
 
 

@@ -1,7 +1,6 @@
 """The public names, used as a program outside the project would use them."""
 
 import io
-import pickle
 import runpy
 import subprocess
 import sys
@@ -136,7 +135,6 @@ def test_functions_and_inputs_by_name(several):
         (lambda program: program["twice"](z=np.int32([1, 2, 3])), "no argument named 'z'"),
         (lambda program: program["both"](np.int32([1, 2, 3]), np.int32([1, 0, 1])), "zero"),
         (lambda program: pyre.interpret(program.ir("llvm")), "earlier phase"),
-        (pickle.dumps, "cannot be pickled"),
         (lambda program: program.ir("flwo"), "did you mean 'flow'"),
     ],
 )

@@ -160,7 +160,7 @@ def test_bench_makes_up_static_arguments(command):
     [
         ("", 2, "usage: pyre-nb"),
         ("compiel -", 2, "did you mean 'compile'"),
-        ("compile - -o out.vmfb", 2, "--emit=llvm|asm|obj or --compile-to=PHASE"),
+        ("compile - --mlir-print-op-generic -o out.pyre", 2, "need --compile-to"),
         ("compile - --emit=asm --compile-to=flow", 2, "either"),
         ("compile --emit=asm", 2, "takes one file"),
         ("compile a.mlir b.mlir --emit=asm", 2, "not 2"),

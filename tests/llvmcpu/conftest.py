@@ -16,9 +16,9 @@ import pytest
 import pyre_nb as pyre
 from pyre_nb.api.stepping import lower_to
 from pyre_nb.errors import ExecutionError
-from pyre_nb.interpreter.program import choose
 from pyre_nb.llvmcpu.serialize import assembly_of, serialize
 from pyre_nb.options.flags import Options
+from pyre_nb.options.spelling import choose
 from pyre_nb.signature import Signature
 
 MACHINES = {

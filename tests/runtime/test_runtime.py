@@ -183,7 +183,10 @@ def test_profile(main):
 
 
 def test_code_for_another_machine_is_refused(binary):
-    for change, message in [({"triple": "aarch64-windows"}, "cannot run on"), ({"features": "+sve2,+xop"}, "lacks")]:
+    for change, message in [
+        ({"triple": "aarch64-windows"}, "which this machine cannot run"),
+        ({"features": "+sve2,+xop"}, "lacks"),
+    ]:
         with pytest.raises(PyreError, match=message):
             load(replace(binary, manifest=binary.manifest | change))
 

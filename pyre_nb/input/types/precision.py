@@ -20,12 +20,13 @@ from ...errors import ExecutionError, Position, PyreWarning
 from .passes import ConvertTypes, SignatureWarning
 from .shadows import Damage, Shadow, damage, relative_error, rounded
 from ...interpreter.frames import Frame
-from ...interpreter.program import Interpreted, choose, results_of
+from ...interpreter.program import Interpreted, results_of
 from ...interpreter.values import Array
 from ...interpreter.watching import Turns, watched
 from ...ir.dialects.structured import GenericOp, StructuredOp
 from ...ir.locations import position_of
 from ...ir.passes import all_ops
+from ...options.spelling import choose
 
 # %% ../../../nbs/input/types/05_precision.ipynb #c08b0e4d
 @dataclass(frozen=True)
