@@ -11,6 +11,7 @@ website:
       - reference/40_passes.ipynb
       - reference/42_saved.ipynb
       - reference/45_ops.ipynb
+      - reference/46_aievec_lowering.ipynb
       - reference/47_ai_engines.ipynb
       - reference/50_limits.ipynb
       - reference/60_differences.ipynb

@@ -16,7 +16,7 @@ from .indices import Index, index_of, materialize, residue
 from .memory import Transfer, read_row, redirect
 from ..codegen.buffers import strides_of
 from ..ir.build import Builder, bit_width, element_type, integers
-from ..ir.dialects.aievec_cores import Core, bits, lanes, vector
+from ..ir.dialects.aievec_cores import Core, bits, is_register, lanes, vector
 from ..ir.dialects.structured import shape_of
 from ..ir.passes import producer, replace
 from ..ir.tensors import Slice, groups_attribute
@@ -66,7 +66,8 @@ def lane_of_row(b: Builder, memref: SSAValue, at: Sequence[Index], count: int, p
         memref, at = b.value("memref.expand_shape", [memref, []], _viewed(memref, 1), **settings), [Index()]
     *strides, last = strides_of(memref)[0]
     rows = [residue(index * (stride or 0), count) for index, stride in zip(at, strides, strict=False)]
-    if last != 1 or set(rows) - {0} or (lane := residue(at[-1], count)) is None:
+    is_loadable = last == 1 and set(rows) <= {0} and is_register(vector(count, memref.type))
+    if not is_loadable or (lane := residue(at[-1], count)) is None:
         return b.value("memref.load", [memref, [materialize(b, index) for index in at]], element_type(memref.type))
     return extract(b, read_row(b, memref, [*at[:-1], at[-1] + -lane], count, padding), lane)
 

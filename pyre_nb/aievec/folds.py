@@ -7,6 +7,7 @@ __all__ = ['setting', 'tidy']
 
 # %% ../../nbs/aievec/21_folds.ipynb #7a2de57d
 from collections.abc import Callable
+from itertools import takewhile
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.dialects.func import FuncOp
@@ -18,7 +19,7 @@ from ..ir.build import INDEX, Builder, bit_width, constant_of
 from ..ir.canonicalize import merge_repeats, simplify
 from ..ir.dialects.aievec_cores import modes_of
 from ..ir.dialects.aievec_form import AIEOp
-from ..ir.dialects.structured import shape_of
+from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.effects import erase_dead
 from ..ir.passes import ops_named, producer, replace
 
@@ -112,14 +113,14 @@ _FOLDS: dict[str, Callable[[Operation], SSAValue | None]] = {
 # %% ../../nbs/aievec/21_folds.ipynb #fcda8069
 def _gather_constants(function: FuncOp) -> None:
     entry = function.body.blocks[0]
-    body = next(op for op in entry.ops if op.name != "arith.constant")
+    in_place = set(takewhile(lambda op: op.name == "arith.constant", entry.ops))
     for op in ops_named(function, "arith.constant"):
         [value], number = op.results, constant_of(op.results[0])
         is_count = (
             isinstance(number, int) and number >= 0 and (value.type == INDEX or isinstance(value.type, IntegerType))
         )
         value.name_hint = value.name_hint or (f"c{number}_{value.type}".removesuffix("_index") if is_count else "cst")
-        if op.parent is not entry or body.is_before_in_block(op):
+        if op not in in_place and not isinstance(op.parent_op(), StructuredOp):
             op.detach()
             Builder.at_start(entry).insert(op)
 

@@ -20,7 +20,7 @@ from ..ir import context
 from ..ir.build import Builder, bit_width, constant_of, element_type, integers, is_scalable, with_element
 from ..ir.dialects.aievec_cores import AIE, ROUNDING, SATURATION, Core, bits, lanes, vector
 from ..ir.dialects.aievec_form import AIEOp
-from ..ir.dialects.structured import shape_of
+from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.effects import Effect, effect
 from ..ir.locations import position_of
 from ..ir.passes import producer, replace
@@ -168,7 +168,7 @@ def apply_rules(
                 block.erase_op(done)
             elif value is not None:
                 replace(done, [value])
-            else:
+            elif not isinstance(done, StructuredOp):
                 apply_rules(done, tables, core, backend, skip)
 
 

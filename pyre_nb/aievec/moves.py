@@ -27,7 +27,7 @@ from pyre_nb.aievec.instructions import (
 )
 from .memory import Transfer, reshaped
 from ..ir import forms
-from ..ir.build import bit_width
+from ..ir.build import bit_width, is_scalable
 from ..ir.dialects.aievec import SHUFFLE_MODES
 from ..ir.dialects.aievec_cores import AIE, bits, is_register, lanes, vector
 from ..ir.dialects.structured import shape_of
@@ -100,13 +100,14 @@ def _loaded(b: Registers, memref: SSAValue, at: list[SSAValue], count: int, skip
     return b.concat(*pieces)
 
 
-def _realigned(b: Registers, read: Transfer, excess: int | None) -> SSAValue:
+def _realigned(b: Registers, read: Transfer) -> SSAValue:
     type, (*outer, last) = read.vector.type, read.op.indices
-    over = b.mod(materialize(b, read.address), alignment(b.core, type)) if excess is None else excess
-    at, count, step = [*outer, b.index(b.sub(last, over))], lanes(type), min(lanes(type), register_lanes(type))
-    if isinstance(over, int):
-        return window(b, _loaded(b, read.memref, at, 2 * count), over, count)
-    step, distance = max(step, register_lanes(type) // 2), b.cast(b.index(b.mul(over, bit_width(type) // 8)), i32)
+    count, unit = lanes(type), b.core.alignment // bit_width(type)
+    if (excess := residue(read.address, unit)) is not None:
+        wide = _loaded(b, read.memref, [*outer, b.index(b.sub(last, excess))], 2 * max(count, unit))
+        return window(b, wide, excess, count)
+    over, step = b.mod(materialize(b, read.address), unit), max(unit, min(count, register_lanes(type)))
+    at, distance = [*outer, b.index(b.sub(last, over))], b.cast(b.index(b.mul(over, bit_width(type) // 8)), i32)
     pieces = [_loaded(b, read.memref, at, step, skip) for skip in range(0, count + step, step)]
     return b.part(b.concat(*(b.make("shift", low, high, distance) for low, high in pairwise(pieces))), 0, count)
 
@@ -123,7 +124,7 @@ def _read(b: Instructions, op: Operation) -> SSAValue | None:
     if bit_width(type) not in _shiftable(b) or (excess is None and b.core is AIE):
         others = ", or, for lanes of 16 or 32 bits, a fixed distance past one" if b.core is AIE else ""
         raise refusal(b, op, f"a load starts at a multiple of {unit} elements{others}")
-    return reshaped(b, _realigned(b, read, excess), shape_of(read.vector))
+    return reshaped(b, _realigned(b, read), shape_of(read.vector))
 
 # %% ../../nbs/aievec/26_moves.ipynb #15e96397
 def lane_source(b: Registers, scalar: SSAValue, count: int) -> tuple[SSAValue, int] | None:
@@ -137,11 +138,8 @@ def lane_source(b: Registers, scalar: SSAValue, count: int) -> tuple[SSAValue, i
 
 def _broadcast(b: Instructions, op: Operation) -> SSAValue | None:
     [result], scalar = op.results, splat_source(op.results[0])
-    if (
-        scalar is None
-        or scalar.type not in LANE_TYPES
-        or not (is_register(result.type) or bits(result.type) % 512 == 0)
-    ):
+    fills_registers = bits(result.type) % 512 == 0 and not is_scalable(result.type)
+    if scalar is None or scalar.type not in LANE_TYPES or not (is_register(result.type) or fills_registers):
         return None
     count, total = register_lanes(scalar.type), lanes(result.type)
     if found := lane_source(b, scalar, count):

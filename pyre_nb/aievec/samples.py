@@ -19,7 +19,7 @@ from xdsl.ir import Attribute
 from ..errors import PyreWarning
 from ..interpreter.program import interpret
 from ..interpreter.simulator import simulate
-from ..interpreter.values import Array, dtype_in
+from ..interpreter.values import Array, passed_as
 from ..ir.build import INDEX, bit_width, element_type
 from ..ir.parser import parse
 from ..ir.passes import all_ops, ops_of
@@ -51,11 +51,11 @@ def random_value(type: Attribute, rng: np.random.Generator) -> Array:
     "An argument of `type`. An `index` is 0."
     shape, element = type.get_shape() if isinstance(type, ShapedType) else (), element_type(type)
     if isinstance(element, AnyFloat):
-        return np.asarray(rng.normal(0, 2, shape)).astype(dtype_in(element))
+        return np.asarray(rng.normal(0, 2, shape)).astype(passed_as(type))
     half = 1 << bit_width(element) - 1
     low, high = (0, 0) if element == INDEX else (0, 1) if element == i1 else (-half, half - 1)
     anywhere, ends = rng.integers(low, high, shape, endpoint=True), rng.choice([low, high], shape)
-    return np.where(rng.random(shape) < 0.25, ends, anywhere).astype(dtype_in(element))
+    return np.where(rng.random(shape) < 0.25, ends, anywhere).astype(passed_as(type))
 
 
 def same_numbers(before: ModuleOp, after: ModuleOp, seed: int = 0, tolerance: float = 0) -> bool:

@@ -33,10 +33,16 @@ def _shuffle(b: Builder, x: SSAValue, y: SSAValue, lanes: range) -> SSAValue:
     return b.value("vector.shuffle", [x, y], vector(len(lanes), x.type), mask=integers(lanes))
 
 
+def _half_of(b: Builder, op: Operation, operands: Sequence[SSAValue]) -> SSAValue:
+    half = b.create(op.name, operands, [vector(HALF, op.results[0].type)], (), **op.properties)
+    half.attributes |= op.attributes
+    return half.results[0]
+
+
 def _split_load(load: Operation, ups: Operation) -> None:
     b, (memref, *indices) = Builder.before(load), load.operands
-    loaded = [b.value(load.name, [memref, at], vector(HALF, i16), **load.properties) for at in _halves(b, indices)]
-    low, high = (b.value(ups.name, [half], vector(HALF, i32), **ups.properties) for half in loaded)
+    loaded = [_half_of(b, load, [memref, *at]) for at in _halves(b, indices)]
+    low, high = (_half_of(b, ups, [half]) for half in loaded)
     replace(ups, [_shuffle(b, low, high, range(2 * HALF))])
 
 
@@ -44,7 +50,7 @@ def _split_store(srs: Operation, store: Operation) -> None:
     b, (wide, shift), (_, memref, *indices) = Builder.before(store), srs.operands, store.operands
     places = _halves(b, indices)
     halves = [_shuffle(b, wide, wide, range(start, start + HALF)) for start in (0, HALF)]
-    narrow = [b.value(srs.name, [half, shift], vector(HALF, i16), **srs.properties) for half in halves]
+    narrow = [_half_of(b, srs, [half, shift]) for half in halves]
     for half, at in zip(narrow, places, strict=True):
         b.create(store.name, [half, memref, at], (), (), **store.properties)
     replace(store)

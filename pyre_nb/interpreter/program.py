@@ -16,7 +16,7 @@ from xdsl.ir import Attribute
 from ..errors import ExecutionError
 from .frames import Meaning
 from .machine import MEANINGS, Interpreter
-from .values import Array, dtype_in
+from .values import Array, passed_as
 from ..ir.parser import parse
 from ..options.spelling import choose
 from ..signature import Signature, Slot
@@ -28,7 +28,7 @@ def slots(types: Sequence[Attribute], hints: ArrayAttr[DictionaryAttr] | None) -
     for i, type in enumerate(types):
         words = {k: v.data for k, v in hints.data[i].data.items() if isinstance(v, StringAttr)} if hints else {}
         shape = type.get_shape() if isinstance(type, ShapedType) else ()
-        dtype = np.dtype(words.get("pyre.dtype") or dtype_in(type))
+        dtype = np.dtype(words.get("pyre.dtype") or passed_as(type))
         found.append(
             Slot(words.get("iree.abi.name", ""), dtype, tuple(None if n == DYNAMIC_INDEX else n for n in shape))
         )
@@ -50,7 +50,7 @@ class InterpretedFunction:
 
     def __call__(self, /, *arguments: object, **named: object) -> Array | tuple[Array, ...] | None:
         given = zip(self.signature.bind(arguments, named), self.op.function_type.inputs, strict=True)
-        views = [array.view(dtype_in(type)) for array, type in given]
+        views = [array.view(passed_as(type)) for array, type in given]
         for view in views:
             view.flags.writeable = False
         return self.returned(self.machine.call(self.op, *views))

@@ -21,7 +21,7 @@ from .frames import Frame, Jump, Meaning
 from .machine import MEANINGS, Interpreter
 from .program import InterpretedFunction, public_functions
 from .report import Report, StrayLoad, multiply_of
-from .values import Array, dtype_in, numbers, poison, setting
+from .values import Array, dtype_in, numbers, passed_as, poison, setting
 from ..ir.build import bit_width
 from ..ir.dialects.aievec import UpdOp
 from pyre_nb.ir.dialects.aievec_cores import (
@@ -128,7 +128,7 @@ class SimulatedFunction(InterpretedFunction):
         }
         copies = {id(x): np.array(array, order="C") for x, array in zip(given, arrays, strict=True)}
         self.simulator.recorder = Recorder(self.simulator.core)
-        views = [copies[id(x)].view(dtype_in(type)) for x, type in zip(given, types, strict=True)]
+        views = [copies[id(x)].view(passed_as(type)) for x, type in zip(given, types, strict=True)]
         supplied = [poison(t.get_shape(), dtype_in(t)).copy() for t in self.supplied if isinstance(t, MemRefType)]
         results = [*self.machine.call(self.op, *views, *supplied), *supplied]
         written = {key for key, (_, before) in buffers.items() if before.tobytes() != copies[key].tobytes()}

@@ -120,6 +120,7 @@ def _converts(op: AIEOp, narrow: Attribute, wide: Attribute) -> None:
     require(_is_float(narrow) == _is_float(wide), "it does not convert between integers and floats")
     require(bit_width(narrow) < bit_width(wide) or _is_float(wide), "the accumulator's lanes must be the wider")
     require(not _is_float(narrow) or element_type(narrow) in (bf16, f32), "its floats are bf16 or f32")
+    require(element_type(narrow) != bf16 or core_of(op) is not AIE, "aie has no bf16")
     verify_accumulator(op, wide)
 
 
@@ -228,8 +229,22 @@ def _scalar_lane(op: AIEOp) -> None:
     require(all(type == i32 for type in op.operand_types[1:]), "the lane's number is an i32")
     _same_elements(op)
 
+# %% ../../../nbs/ir/dialects/52_aievec.ipynb #69d394a5
+def _verify_size(op: AIEOp) -> None:
+    "On a known core, a lane-wise op takes one register; a sum may also take a wider accumulator."
+    type, core = op.operands[0].type, core_of(op)
+    if core is not None:
+        is_sum = op.name in ("aievec.add_elem", "aievec.sub_elem", "aievec.neg")
+        require(not is_sum or element_type(type) != bf16, "floats are added in f32 accumulators")
+        widest = core.widest_accumulator if is_sum and bit_width(type) >= 32 else 512
+        sizes = [size for size in (512, 1024, 2048) if size <= widest]
+        if is_sum and _is_float(type):
+            sizes.pop()
+        require(bits(type) in sizes, f"on {core.name} it takes {' or '.join(map(str, sizes))} bits of such lanes")
+
 
 def _cmp(op: AIEOp) -> None:
+    _verify_size(op)
     require(op.text("pred") in PREDICATES, f"pred is one of {', '.join(PREDICATES)}")
     require(lanes(op.operands[0].type) <= 64, "a mask has at most 64 lanes")
     require_types(
@@ -238,6 +253,7 @@ def _cmp(op: AIEOp) -> None:
 
 
 def _sel(op: AIEOp) -> None:
+    _verify_size(op)
     [result] = op.result_types
     require(lanes(result) <= 64, "a mask has at most 64 lanes")
     require_types("the operands", op.operand_types, [result, result, mask_type(result)])
@@ -251,6 +267,7 @@ def _register(op: AIEOp) -> None:
 def _lanewise(op: AIEOp) -> None:
     legal = (i8, i16, i32, i64, bf16, f32)
     require(element_type(op.results[0].type) in legal, f"its lanes are {', '.join(map(str, legal))}")
+    _verify_size(op)
 
 
 def _function(op: AIEOp) -> None:
