@@ -20,7 +20,7 @@ from .convert_control import CONTROL_RULES, convert_function
 from .convert_dots import DOT_RULES
 from .convert_host import HOST_RULES, entry_point
 from .convert_memory import MEMORY_RULES
-from .convert_tiles import TILE_RULES
+from .convert_tiles import TILE_RULES, release_tiles
 from .convert_vectors import VECTOR_RULES
 from pyre_nb.llvmcpu.linkage import (
     CONSTANT_KEY,
@@ -86,6 +86,7 @@ class ConvertToLLVM(Pass):
         layout = _layout(self.target_data_layout, target)
         linkage = Linkage(module, reassociate=self.reassociateFpReductions)
         _convert(module, linkage, in_executable=False)
+        release_tiles(linkage)
         module.body.detach_block(0)
         module.body.add_block(Block([*linkage.functions, *linkage.ordinals.values()]))
         if keys := [op.attributes[CONSTANT_KEY] for op in linkage.ordinals.values() if CONSTANT_KEY in op.attributes]:

@@ -49,6 +49,7 @@ class _Tables:
         )
         self.constants: list[DenseAttr] = []
         self.functions: list[Operation] = []
+        self.uses_tiles = False
         self.ordinals: dict[str, llvm.GlobalOp] = {}
         self._statuses: dict[tuple[object, ...], int] = {}
         self.globals: dict[Operation, str] = {}

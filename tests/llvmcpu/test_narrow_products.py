@@ -1,5 +1,6 @@
 """Whole products of 8-bit and 16-bit numbers, through every dot product instruction that can be run here."""
 
+import ctypes
 import itertools
 
 import ml_dtypes
@@ -7,6 +8,9 @@ import numpy as np
 import pytest
 
 import pyre_nb as pyre
+from pyre_nb.llvmcpu.machine import object_code
+from pyre_nb.options.targets import Target
+from pyre_nb.runtime.linking import Library
 
 KINDS = {
     "s8": (np.int8, "i8", "arith.extsi"),
@@ -208,3 +212,20 @@ def test_zero_points(cpu, source, shapes):
     for points in [(0, 0), (-128, 127), (127, -128), (2**31 - 1, 12345)]:
         arguments = a, b, c.astype(np.int32), *points
         np.testing.assert_array_equal(program(*arguments), pyre.interpret(source)(*arguments))
+
+
+def test_a_call_leaves_the_tiles_without_shapes_even_if_it_fails():
+    if not Target.host().has("amx-int8"):
+        pytest.skip("this machine has no matrix tiles")
+    reader = "define void @read(ptr %p) {\n call void @llvm.x86.sttilecfg(ptr %p)\n ret void }"
+    library, shapes = Library(object_code(reader, Target.host()), ["read"]), np.ones(64, np.uint8)
+    divided = "%1 = arith.divsi %0, %c : tensor<9x32xi32>\n return %1"
+    program = pyre.compile(product(("s8", "s8"), *matmul(9, 32, 64)).replace("return %0", divided))
+    a, b, c = np.ones((9, 64), np.int8), np.ones((64, 32), np.int8), np.ones((9, 32), np.int32)
+    assert "tdpbssd" in program.assembly and (program(a, b, c) == 65).all()
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library["read"])(shapes.ctypes.data)
+    assert not shapes.any()
+    with pytest.raises(pyre.PyreError, match="by zero"):
+        program(a, b, 0 * c)
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library["read"])(shapes.ctypes.data)
+    assert not shapes.any()
