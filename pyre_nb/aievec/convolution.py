@@ -83,14 +83,15 @@ class FoldConvolutions(FilterPass):
 
     name = "test-aievec-convolution-optimize"
 
-    def must_clear(self, run: list[Term], stride: int, stands_alone: bool) -> bool:
+    def must_clear(self, chain: Chain, run: list[Term], stride: int, stands_alone: bool) -> bool:
         filter, last = run[0].filter, run[-1]
         unused = [last.tap + stride * (1 + i) for i in range(WINDOWS[element_type(filter.type)].n - len(run))]
         if not unused or unused[-1] >= lanes(filter.type) or self.zero_offset < 0:
             return bool(unused)
         if self.zero_offset:
             return not all(_is_padding(filter, lane, stride, self.zero_offset) for lane in unused)
-        if not stands_alone or len(run) == 1 or producer(filter, "arith.constant"):
+        goes_on = any(term.filter is filter and term.tap in unused for term in chain.terms)
+        if goes_on or not stands_alone or len(run) == 1 or producer(filter, "arith.constant"):
             return True
         warn(
             f"these {len(run)} taps become a convolution of {len(run) + len(unused)}, which is right only if zeros "
@@ -110,7 +111,7 @@ class FoldConvolutions(FilterPass):
         for whole in runs:
             stride = whole[1].tap - whole[0].tap if len(whole) > 1 else 1
             for run in (whole[i : i + n] for i in range(0, len(whole), n)):
-                taps = _taps(b, run, stride, self.must_clear(run, stride, stands_alone=len(whole) <= n))
+                taps = _taps(b, run, stride, self.must_clear(chain, run, stride, stands_alone=len(whole) <= n))
                 signal = window(b, run[0].signal, run[0].offset, 2 * m)
                 total = [
                     b.make("fma_conv" if total else "mul_conv", signal, taps, *total, type=vector(m, lane), M=m, N=n)

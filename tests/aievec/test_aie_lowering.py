@@ -537,6 +537,13 @@ def test_widening_filters_in_any_order(narrow, wide, target, backend):
         assert names.count("mac") == 4
 
 
+def test_a_tap_that_the_sum_uses_is_not_trusted_to_be_zero():
+    text = str(filter_block(7))
+    for k in range(3, 7):
+        text = text.replace(f"%i{k} = arith.constant {k} ", f"%i{k} = arith.constant {k + 29} ")
+    assert instructions(convert(parse(text))).count("fma_conv") == 1
+
+
 def test_zero_offset_is_a_promise_about_the_filter():
     before, (x, h) = filter_block(3), np.random.default_rng(0).integers(-(2**15), 2**15, (2, 128), np.int16)
     with pytest.warns(PyreWarning, match=r"sample.mlir:18:.*only if zeros follow"):
