@@ -13,6 +13,7 @@ website:
       - reference/45_ops.ipynb
       - reference/46_aievec_lowering.ipynb
       - reference/47_ai_engines.ipynb
+      - reference/48_processors.ipynb
       - reference/50_limits.ipynb
       - reference/60_differences.ipynb
       - reference/70_developing.ipynb
