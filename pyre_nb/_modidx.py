@@ -6830,6 +6830,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                'pyre_nb/pipeline/specs/transforms.py'),
                                                    'pyre_nb.pipeline.specs.transforms.Script.include': ( 'pipeline/specs/transforms.html#script.include',
                                                                                                          'pyre_nb/pipeline/specs/transforms.py'),
+                                                   'pyre_nb.pipeline.specs.transforms.Script.run': ( 'pipeline/specs/transforms.html#script.run',
+                                                                                                     'pyre_nb/pipeline/specs/transforms.py'),
                                                    'pyre_nb.pipeline.specs.transforms.Script.will_interpret_op': ( 'pipeline/specs/transforms.html#script.will_interpret_op',
                                                                                                                    'pyre_nb/pipeline/specs/transforms.py'),
                                                    'pyre_nb.pipeline.specs.transforms._calls': ( 'pipeline/specs/transforms.html#_calls',

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import AnyFloat, ModuleOp, bf16, f16, f32
 from xdsl.ir import Block, Operation, SSAValue
 
-from .kinds import editable, is_elementwise, is_heavy, on_tensors, transpose_of
+from .kinds import editable, is_elementwise, is_heavy, is_pinned, on_tensors, transpose_of
 from pyre_nb.flow.nests import (
     discard,
     empty_like,
@@ -26,6 +26,7 @@ from pyre_nb.flow.nests import (
     sizes_all_loops,
 )
 from .regions import is_tensor
+from .to_generics import generalize
 from ..ir.bodies import COMBINING_KINDS, combiner, contraction
 from ..ir.build import Builder, constant_of, element_type
 from ..ir.canonicalize import is_pure
@@ -170,11 +171,12 @@ class WidenAccumulators(Pass):
     name = "pyre-widen-accumulators"
 
     def run(self, module: ModuleOp) -> None:
-        for op in generics(module):
+        # The loops stay as they are, so an op with tile sizes is no exception.
+        for op in [op for op in ops_of(module, StructuredOp) if editable(op) or (is_pinned(op) and on_tensors(op))]:
             for i in range(len(op.results) if op.reduction_loops else 0):
                 found = combiner(op, i) if element_type(op.results[i].type) in (f16, bf16) else None
                 if found and COMBINING_KINDS[found[0].name] in ("add", "mul"):
-                    op = widen_accumulator(op, i, *found)
+                    op = widen_accumulator(generalize(op), i, *found)
 
 # %% ../../nbs/flow/13_tidy.ipynb #a80fe6df
 @dataclass(frozen=True)

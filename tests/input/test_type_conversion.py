@@ -14,6 +14,7 @@ import pytest
 import pyre_nb as pyre
 from pyre_nb.input.types.passes import CONVERSIONS, DemoteF32ToF16, DemoteF64ToF32, DemoteI64ToI32, SignatureWarning
 from pyre_nb.interpreter.values import constant
+from pyre_nb.ir.parser import parse
 from pyre_nb.ir.passes import all_ops, ops_named
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyre_nb.input.types.passes.SignatureWarning")
@@ -184,7 +185,8 @@ def test_the_types_are_those_that_iree_opt_gives(step, template):
     ],
 )
 def test_containers(step, old, new):
-    assert f"(%x: {new}) -> {new}" in str(converted(step, f"func.func @f(%x: {old}) -> {old} {{ return %x : {old} }}"))
+    module = step(parse(f"func.func @f(%x: {old}) -> {old} {{ return %x : {old} }}"))
+    assert f"(%x: {new}) -> {new}" in str(parse(str(module)))
 
 
 @pytest.mark.parametrize(

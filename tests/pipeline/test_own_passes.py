@@ -99,7 +99,8 @@ def test_other_ways_to_be_wrong(source, inputs, place, wrong, reason):
 
 def test_the_compiler_is_cleared_and_a_tolerance_is_obeyed():
     source, inputs, _ = softmax((2, 37), axis=1)
-    assert pyre.find_guilty_pass(source, inputs).cleared[-1] == "iree-convert-to-llvm"
+    verdict = pyre.find_guilty_pass(source, inputs)
+    assert verdict.guilty is None and "iree-convert-to-llvm" in verdict.cleared
     assert pyre.find_guilty_pass(source, inputs, tolerance=0).guilty is not None
 
 

@@ -169,6 +169,13 @@ def test_a_config_survives_and_changes_the_code(target, sizes, source, inputs):
     np.testing.assert_allclose(program(*inputs), pyre.interpret(source)(*inputs), atol=1e-5)
 
 
+def test_a_config_does_not_take_away_the_wide_accumulator():
+    source, spec = layer(1, 2, 3000).replace("f32", "f16"), script(configuring([[0, 0, 0], [1, 2, 0]]))
+    program = pyre.compile(source, transform_spec=spec)
+    assert (program(np.ones((1, 3000), np.float16), np.ones((3000, 2), np.float16), [0, 0]) == 3000).all()
+    assert program.dispatches[0].tile_sizes[3] == (1, 2, 0)
+
+
 def test_compilation_info_chooses_the_pipeline():
     program = pyre.compile(LAYER, transform_spec=script(configuring([[0, 0, 0]], "compilation_info")))
     assert "CPUDefault" in str(program.dispatches[-1].kernel) and " x float>" not in program.llvm_ir

@@ -85,7 +85,7 @@ class ApplyTuningSpec(Pass):
         entries = entry_points(spec, "__kernel_config", mark="iree_codegen.tuning_spec_entrypoint")
         for kernel in ops_of(module, FuncOp):
             for entry in entries if (root := kernel_root(kernel)) else ():
-                Script(spec, module, only=root).call(entry, ((kernel,),))
+                Script(spec, module, only=root).run(entry, kernel)
         verify_after(self, module)
         if not any(name in op.attributes for op in all_ops(module) for name in CONFIGS):
             warn("the tuning spec matches no dispatch of this program", position_of(spec))

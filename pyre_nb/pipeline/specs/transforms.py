@@ -47,8 +47,11 @@ from ..parsing import make_pass
 from .matching import fits, is_called, match_example
 
 # %% ../../../nbs/pipeline/specs/02_transforms.ipynb #2970f4c8
-class NoMatch(CompileError):
-    "The payload is not what a step of the spec needs."
+class NoMatch(BaseException):
+    """The payload is not what a step of the spec needs. The arguments are the reason and the place.
+
+    It is no `Exception`, because xDSL prints the whole spec into each of those, and most matchers fail on most ops.
+    """
 
 
 def expect(condition: object, complaint: str, step: Operation) -> None:
@@ -261,6 +264,12 @@ class Script(Finding, Checking, Changing, Interpreter.Listener):
                     f"{op.name} uses a handle to a {each.name} that an earlier step replaced", position_of(op)
                 )
 
+    def run(self, entry: transform.NamedSequenceOp, target: Operation) -> None:
+        try:
+            self.call(entry, ((target,),))
+        except NoMatch as failure:
+            raise CompileError(*failure.args) from None
+
     def call(self, sequence: transform.NamedSequenceOp, args: PythonValues) -> PythonValues:
         interpreter = Interpreter(self.spec, listeners=(self,))
         interpreter.register_implementations(self)
@@ -364,4 +373,4 @@ def entry_points(spec: ModuleOp, name: str, mark: str = "") -> list[transform.Na
 # %% ../../../nbs/pipeline/specs/02_transforms.ipynb #e62d9b85
 def apply_transform(spec: ModuleOp, payload: ModuleOp) -> None:
     "Run the sequence `@__transform_main` of `spec` on `payload`."
-    Script(spec, payload).call(entry_points(spec, "__transform_main")[0], ((payload,),))
+    Script(spec, payload).run(entry_points(spec, "__transform_main")[0], payload)
