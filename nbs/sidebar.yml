@@ -162,7 +162,19 @@ website:
         - input/onnx/07_importer.ipynb
       - section: stablehlo
         contents:
-        - input/stablehlo/09_front_end.ipynb
+        - input/stablehlo/00_overview.ipynb
+        - input/stablehlo/01_syntax.ipynb
+        - input/stablehlo/02_formulas.ipynb
+        - input/stablehlo/03_special.ipynb
+        - input/stablehlo/04_complex.ipynb
+        - input/stablehlo/05_elementwise.ipynb
+        - input/stablehlo/06_shapes.ipynb
+        - input/stablehlo/07_contractions.ipynb
+        - input/stablehlo/08_reductions.ipynb
+        - input/stablehlo/09_random.ipynb
+        - input/stablehlo/10_matrices.ipynb
+        - input/stablehlo/11_front_end.ipynb
+        - input/stablehlo/12_jax.ipynb
       - section: types
         contents:
         - input/types/00_overview.ipynb

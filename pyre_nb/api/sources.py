@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..errors import OptionError, ParseError
 from ..input.mlir.input_types import OTHER_TYPES, InputReader, convert_input, front_end
+from ..input.stablehlo.jax import Lowered, is_from_jax, mlir_text, read_jax
 from ..ir import parser
 from ..ir.dialects import builtin
 from ..ir.verifier import verify
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 # %% ../../nbs/api/10_sources.ipynb #aa628dd5
-Source: TypeAlias = "str | os.PathLike[str] | ModuleOp | ModelProto"
+Source: TypeAlias = "str | os.PathLike[str] | ModuleOp | ModelProto | Lowered"
 Flags: TypeAlias = str | Options | list[str] | tuple[str, ...]
 
 
@@ -63,7 +64,7 @@ def _from_onnx(model: "Path | ModelProto", options: Options) -> ModuleOp:
 
 # %% ../../nbs/api/10_sources.ipynb #50ecb605
 def parse(source: Source, *flags: Flags, **keywords: object) -> ModuleOp:
-    "`source` as a new, verified module. It is MLIR text, a path, an xDSL module or an `onnx.ModelProto`."
+    "`source` as a new, verified module. It is MLIR text, a path, an xDSL module, a `ModelProto` or JAX's `Lowered`."
     options, path = Options(*flags, **keywords), path_of(source)
     if options.input_type not in OTHER_TYPES:
         front_end(options.input_type)
@@ -80,7 +81,9 @@ def _read_mlir(source: Source) -> ModuleOp:
             raise OptionError(f"{path} is named as an ONNX model; use --iree-input-type=onnx, or auto")
         if is_saved(path):
             raise ParseError(f"{path} is a compiled program, not a source; use pyre.load, or pyre-nb run")
-        return parser.parse_file(path, InputReader)
+        return parser.parse_file(path, InputReader, mlir_text)
+    if is_from_jax(source):
+        return read_jax(cast(Lowered, source))
     if isinstance(source, builtin.ModuleOp):
         verify(source)
         return source.clone()
@@ -88,7 +91,8 @@ def _read_mlir(source: Source) -> ModuleOp:
         return parser.parse(str(source), "<module>", InputReader)
     if not isinstance(source, str):
         raise ParseError(
-            f"a source is MLIR text, a path, an xDSL module or an onnx.ModelProto, not {type(source).__name__}"
+            "a source is MLIR text, a path, an xDSL module, an onnx.ModelProto or jax.jit(f).lower(x), "
+            f"not {type(source).__name__}"
         )
     if "\n" not in source and os.path.isfile(source):
         raise ParseError(f"only a string that ends in .mlir or .onnx is read as a file's name; pass Path({source!r})")

@@ -16,6 +16,7 @@ from ..api.sources import Source
 from ..errors import OptionError, ParseError
 from ..files import replacing
 from ..input.mlir.input_types import InputReader
+from ..input.stablehlo.jax import mlir_text
 from ..ir import parser
 from ..ir.passes import Pass
 from ..ir.printer import to_text
@@ -34,7 +35,7 @@ def label_of(file: str) -> str:
 
 
 def read_text(file: str) -> str:
-    return parser.decode(read_bytes(file), label_of(file))
+    return mlir_text(read_bytes(file), label_of(file))
 
 
 def source_of(file: str, options: Options) -> Source:

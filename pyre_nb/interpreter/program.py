@@ -19,7 +19,7 @@ from .machine import MEANINGS, Interpreter
 from .values import Array, passed_as
 from ..ir.parser import parse
 from ..options.spelling import choose
-from ..signature import Signature, Slot
+from ..signature import Signature, Slot, seen_as
 
 # %% ../../nbs/interpreter/31_program.ipynb #590b9a68
 def slots(types: Sequence[Attribute], hints: ArrayAttr[DictionaryAttr] | None) -> tuple[Slot, ...]:
@@ -28,7 +28,8 @@ def slots(types: Sequence[Attribute], hints: ArrayAttr[DictionaryAttr] | None) -
     for i, type in enumerate(types):
         words = {k: v.data for k, v in hints.data[i].data.items() if isinstance(v, StringAttr)} if hints else {}
         shape = type.get_shape() if isinstance(type, ShapedType) else ()
-        dtype = np.dtype(words.get("pyre.dtype") or passed_as(type))
+        dtype = np.dtype(seen_as(passed_as(type), shape, words.get("pyre.dtype", "")))
+        shape = shape[:-1] if dtype.kind == "c" else shape
         found.append(
             Slot(words.get("iree.abi.name", ""), dtype, tuple(None if n == DYNAMIC_INDEX else n for n in shape))
         )
@@ -60,7 +61,7 @@ class InterpretedFunction:
         results = zip(values, self.signature.results, strict=True)
         try:
             copies = tuple(
-                np.array(x, order="C").view(object if x.dtype == object else slot.dtype) for x, slot in results
+                x.copy() if x.dtype == object else slot.presented(np.array(x, order="C")) for x, slot in results
             )
         except MemoryError as error:
             raise ExecutionError(f"out of memory for the results of {self.name}: {error}") from error

@@ -192,12 +192,22 @@ class _Locations(_Numbers):
 
     def _parse_location_alias(self) -> LocationAttr:
         alias = self._consume_token()
-        if (location := self._later.get(alias.text)) is None:
+        if alias.text not in self._later:
             self.raise_error(f"the location {alias.text} is never defined", alias.span)
-        if isinstance(location, int):
+        # A deep call stack is a long chain of aliases. Each names earlier ones, so reading in order needs no recursion.
+        while isinstance(self._later[alias.text], int) and (earlier := next(self._unread, None)):
+            self._defined_location(earlier)
+        return self._defined_location(alias.text)
+
+    @cached_property
+    def _unread(self) -> Iterator[str]:
+        return iter(list(self._later))
+
+    def _defined_location(self, alias: str) -> LocationAttr:
+        if isinstance(location := self._later[alias], int):
             here = self.pos
             self._resume_from(location)
-            location = self._later[alias.text] = self._parse_location()
+            location = self._later[alias] = self._parse_location()
             self._resume_from(here)
         return location
 

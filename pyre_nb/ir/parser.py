@@ -7,7 +7,7 @@ __all__ = ['TypeT', 'ModuleParser', 'parse', 'decode', 'parse_file']
 
 # %% ../../nbs/ir/09_parser.ipynb #4cab5f8f
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from difflib import get_close_matches
 from functools import cached_property
@@ -204,10 +204,12 @@ def decode(data: bytes, file: str) -> str:
         raise ParseError(f"this is not MLIR text: byte {fault.start} is not UTF-8", Position(file)) from None
 
 
-def parse_file(path: str | Path, reader: type[ModuleParser] = ModuleParser) -> ModuleOp:
+def parse_file(
+    path: str | Path, reader: type[ModuleParser] = ModuleParser, text_of: Callable[[bytes, str], str] = decode
+) -> ModuleOp:
     "The verified module in the file at `path`."
     try:
         data = Path(path).read_bytes()
     except OSError as fault:
         raise ParseError(f"cannot read the file: {fault.strerror}", Position(str(path))) from None
-    return parse(decode(data, str(path)), str(path), reader)
+    return parse(text_of(data, str(path)), str(path), reader)

@@ -38,7 +38,7 @@ from .convert_memory import address, byte_count, load_element, require_memory, t
 from .converter import Buffer, Converter, Lowered, Rule, flat_types, memref_type
 from .floats import widen
 from .linkage import Linkage, name_of
-from ..signature import FunctionEntry, SlotEntry
+from ..signature import FunctionEntry, SlotEntry, seen_as
 
 # %% ../../nbs/llvmcpu/58_convert_host.ipynb #3698e3e5
 def _slots(types: Sequence[Attribute], attributes: Attribute | None = None) -> list[SlotEntry]:
@@ -48,10 +48,9 @@ def _slots(types: Sequence[Attribute], attributes: Attribute | None = None) -> l
             raise CompileError(f"a public function takes and returns scalars and contiguous buffers, and not {type}")
         given = attributes.data[i] if isinstance(attributes, ArrayAttr) else DictionaryAttr({})
         strings = {key: value.data for key, value in given.data.items() if isinstance(value, StringAttr)}
-        dtype = dtype_of(element_type(type))
-        unsigned = dtype.kind == "i" and strings.get("pyre.dtype") == f"u{dtype.name}"
         shape = [max(size, -1) for size in type.get_shape()] if isinstance(type, MemRefType) else []
-        slots.append(SlotEntry(name=strings.get("iree.abi.name", ""), dtype="u" * unsigned + dtype.name, shape=shape))
+        dtype = seen_as(dtype_of(element_type(type)), shape, strings.get("pyre.dtype", ""))
+        slots.append(SlotEntry(name=strings.get("iree.abi.name", ""), dtype=dtype, shape=shape))
     return slots
 
 

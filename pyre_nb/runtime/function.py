@@ -72,10 +72,11 @@ class Function:
         self.name, self.signature = entry["name"], Signature.of(entry)
         self._instance, self._address = instance, instance.library[entry["symbol"]]
         self._native = self._wrapped(profile=0)
+        self._has_complex_results = any(slot.dtype.kind == "c" for slot in self.signature.results)
 
     def _wrapped(self, profile: int) -> Callable[[tuple[object, ...]], object]:
         native, lock = (
-            wrap(self._address, self.signature, self._instance.table.ctypes.data, profile),
+            wrap(self._address, self.signature.stored, self._instance.table.ctypes.data, profile),
             self._instance.lock,
         )
         if lock is None:
@@ -98,7 +99,12 @@ class Function:
             outcome = native(self.signature.bind(positional, named))
         if type(outcome) is bytes:
             raise error_of(outcome, self._instance.manifest)
-        return cast("Results", outcome)
+        results = cast("Results", outcome)
+        if not self._has_complex_results or results is None:
+            return results
+        if isinstance(results, tuple):
+            return tuple(slot.presented(x) for slot, x in zip(self.signature.results, results, strict=True))
+        return self.signature.results[0].presented(results)
 
     def __call__(self, /, *positional: object, **named: object) -> Results:
         return self._run(self._native, positional, named)

@@ -30,6 +30,7 @@ from .nodes import Attributed, FrontEnd, Node
 from .values import conformed, constant_value, lifted, lowered, lowered_types, pairs_in
 from ...ir.build import Builder, element_type
 from ...ir.canonicalize import erase_dead
+from ...ir.context import op_class
 from ...ir.dense import ComplexDenseAttr, DenseAttr, dtype_of
 from ...ir.locations import position_of
 from ...ir.passes import Pass, all_ops
@@ -84,11 +85,16 @@ class _Rules:
         self.graph.b.location = location
         return [self.values[value] for value in last.operands]
 
+    def spend(self) -> None:
+        "Count one more op."
+        self.count += 1
+        if self.count > MAX_OPS:
+            raise CompileError(f"the program has more than {MAX_OPS} ops once its calls are expanded")
+
     def convert(self, op: Operation) -> None:
-        self.graph.b.location, self.count = op.location, self.count + 1
+        self.graph.b.location = op.location
         with blaming(op):
-            if self.count > MAX_OPS:
-                raise CompileError(f"the program has more than {MAX_OPS} ops once its calls are expanded")
+            self.spend()
             node = Node(op, [self.values[value] for value in op.operands], self)
             if rule := self.front_end.rules.get(op.name):
                 given = rule(node)
@@ -173,7 +179,8 @@ class Converter(_Rules):
         "The results of an op like the node's, on the converted operands."
         op, graph, builtin = node.op, self.graph, self.front_end.builtin_type
         pairs = zip(node.operands, op.operand_types, strict=True)
-        new = type(op).create(
+        is_return = op.name in self.front_end.terminators and "function_type" in (op.parent_op() or op).properties
+        new = (op_class("func.return") if is_return else type(op)).create(
             operands=[part for value, type in pairs for part in lowered(graph, value, builtin(type))],
             result_types=self.types(op.result_types),
             properties=_lowered_properties(self.front_end, op),

@@ -53,6 +53,17 @@ class Phrases(ModuleParser):
     def sees(self, text: str) -> bool:
         return self._current_token.text == text
 
+    def words(self, *expected: str) -> None:
+        for word in expected:
+            self.parse_characters(word)
+
+    def text(self, pattern: re.Pattern[str], what: str) -> str:
+        "The characters that `pattern` matches, whatever tokens they make."
+        if (found := pattern.match(self.source.text, self.pos)) is None:
+            self.raise_error(f"expected {what}")
+        self._resume_from(found.end())
+        return found[0]
+
     def value(self) -> Attribute:
         "An attribute, or one of the shorter spellings that ops use for theirs."
         if self.sees("["):
