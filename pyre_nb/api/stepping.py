@@ -17,6 +17,7 @@ from xdsl.ir import Operation
 
 from .sources import Flags, Source, parse
 from ..errors import CompileError, OptionError, PyreError
+from ..flow.legalize import VerifyInputLegality
 from ..input.types.passes import type_conversion
 from ..interpreter import program as interpreter
 from ..ir.locations import position_of
@@ -67,7 +68,11 @@ def opt(
     after_pass: AfterPass | None = None,
 ) -> ModuleOp:
     "A new module: `source` after the passes of `pipeline`. `after_pass(step, module)` is called after each."
-    passes, module = passes_in(pipeline), parse(source)
+    passes = passes_in(pipeline)
+    as_written = any(
+        isinstance(step, VerifyInputLegality) for step in passes[:1]
+    )  # converting would hide what it checks
+    module = parse(source, input_type="none" if as_written else "auto")
     with blaming("the pipeline"):
         run_passes(module, passes, partial(_step_done, after_pass, verify_each))
     if passes and not verify_each:

@@ -14,9 +14,11 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..errors import CompileError
 from .globals import Symbols, referenced
+from .inlining import inline_block
 from .regions import dynamic_sizes, is_tensor
 from ..ir.build import INDEX, Builder, element_type
 from ..ir.dense import DenseAttr, dtype_of
+from ..ir.dialects.flow import FragmentOp
 from ..ir.dialects.flow_tensor import SliceOp, UpdateOp
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
@@ -180,6 +182,8 @@ class ExpandShorthands(Pass):
         for op in all_ops(module)[::-1]:
             if expansion := _EXPANSIONS.get(op.name):
                 replace(op, [expansion(Builder.before(op), op)])
+            elif isinstance(op, FragmentOp):
+                inline_block(op.body.block, list(op.arguments), op)
             elif op.name == "arith.select" and is_tensor(op.results[0]) and not is_tensor(op.operands[0]):
                 replace(op, [_select(Builder.before(op), op)])
             elif op.name in ("check.expect_eq_const", "check.expect_almost_eq_const"):

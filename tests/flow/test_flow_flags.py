@@ -10,6 +10,7 @@ from pyre_nb.flow.kinds import is_heavy, transpose_of
 from pyre_nb.flow.nests import generics
 from pyre_nb.ir.dialects.structured import shape_of
 from pyre_nb.ir.passes import ops_named
+from pyre_nb.pipeline.phases import lower
 
 NO_PACKING = "--iree-opt-data-tiling=false"
 SPLIT = "--iree-dispatch-creation-enable-split-reduction"
@@ -19,7 +20,7 @@ FUSE_PADDING = "--iree-dispatch-creation-enable-fuse-padding-into-linalg-consume
 def arguments_for(source, dynamic=5):
     """Small whole numbers, so that sums are exact in any order."""
     random = np.random.default_rng(0)
-    (main,) = ops_named(pyre.parse(source), "func.func")
+    *_, main = ops_named(pyre.parse(source), "func.func")
     shapes = [[dynamic if size < 0 else size for size in shape_of(argument)] for argument in main.args]
     types = [{"f": "float", "i": "int"}[(name := str(a.type.element_type))[0]] + name[1:] for a in main.args]
     return [random.integers(-3, 4, shape).astype(type) for shape, type in zip(shapes, types, strict=True)]
@@ -33,8 +34,6 @@ def compiled(source, *flags, phase="dispatch-creation"):
 
 
 def lowered(source, *flags, phase="dispatch-creation"):
-    from pyre_nb.pipeline.phases import lower
-
     return lower(pyre.parse(source), pyre.Options(*flags), to=phase)
 
 
