@@ -252,6 +252,7 @@ website:
       - codegen/25_split_reduction.ipynb
       - codegen/26_peeling.ipynb
       - codegen/27_tile_padding.ipynb
+      - codegen/28_buffer_ops.ipynb
       - codegen/30_vector_shapes.ipynb
       - codegen/31_lanes.ipynb
       - codegen/32_vectorize.ipynb
@@ -272,6 +273,7 @@ website:
       - llvmcpu/13_strategy.ipynb
       - llvmcpu/14_lower_executable.ipynb
       - llvmcpu/15_prefetch.ipynb
+      - llvmcpu/16_scalable_tiles.ipynb
       - llvmcpu/20_vector_builder.ipynb
       - llvmcpu/21_transfer_lowering.ipynb
       - llvmcpu/22_virtual_vector_lowering.ipynb
@@ -279,6 +281,7 @@ website:
       - llvmcpu/24_shape_cast_lowering.ipynb
       - llvmcpu/25_unroll_vectors.ipynb
       - llvmcpu/26_scalarize_lanes.ipynb
+      - llvmcpu/27_split_transfers.ipynb
       - llvmcpu/30_polynomials.ipynb
       - llvmcpu/31_exponentials.ipynb
       - llvmcpu/32_logarithms.ipynb
@@ -298,9 +301,12 @@ website:
       - llvmcpu/56_convert_vectors.ipynb
       - llvmcpu/57_convert_control.ipynb
       - llvmcpu/58_convert_host.ipynb
+      - llvmcpu/59_convert_scalable.ipynb
       - llvmcpu/60_convert_to_llvm.ipynb
       - llvmcpu/61_serialize.ipynb
       - llvmcpu/62_ordinals.ipynb
+      - llvmcpu/70_limits.ipynb
+      - llvmcpu/71_remarks.ipynb
       - llvmcpu/80_dot_tiles.ipynb
       - llvmcpu/81_groups_in_rows.ipynb
       - llvmcpu/82_custom_kernels.ipynb

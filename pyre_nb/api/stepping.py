@@ -80,12 +80,14 @@ def opt(
     return module
 
 # %% ../../nbs/api/20_stepping.ipynb #7ad03823
-def interpret(source: Source, *flags: Flags, **keywords: object) -> interpreter.Interpreted:
+def interpret(source: Source, *flags: Flags, vscale: int = 1, **keywords: object) -> interpreter.Interpreted:
     "`source` as a callable that NumPy evaluates op by op: slow, and the definition of the right answer."
+    if not isinstance(vscale, int) or vscale < 1:
+        raise OptionError(f"vscale, the multiple of a scalable vector's length, must be 1 or more, not {vscale!r}")
     module = parse(source, *flags, **keywords)
     if any(op.name == "llvm.func" for op in module.ops):
         raise CompileError("the interpreter does not run the LLVM dialect; give it an earlier phase, or use compile")
-    return interpreter.interpret(run_passes(module, type_conversion(Options(*flags, **keywords))))
+    return interpreter.interpret(run_passes(module, type_conversion(Options(*flags, **keywords))), vscale)
 
 # %% ../../nbs/api/20_stepping.ipynb #4039d268
 @contextmanager

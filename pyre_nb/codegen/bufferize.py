@@ -15,7 +15,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from .buffers import allocate, is_dense, subview
+from .buffers import STACK_LIMIT, allocate, is_dense, spill, subview
 from .config import KernelPass
 from .in_place import InPlace
 from ..errors import CompileError
@@ -24,7 +24,7 @@ from ..ir.build import Builder, element_type, integers
 from ..ir.dense import DenseAttr
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
-from ..ir.passes import all_ops, producer
+from ..ir.passes import all_ops, ops_named, producer
 from ..ir.tensors import Slice
 
 # %% ../../nbs/codegen/42_bufferize.ipynb #345ca426
@@ -93,6 +93,7 @@ class Bufferizer:
         analysis = InPlace(function)
         self.buffers: dict[SSAValue, SSAValue] = {}
         self.finished: list[Operation] = []
+        self.old_ops = analysis.order.keys()
         self.in_place = {
             (op, i)
             for op in all_ops(function)
@@ -214,6 +215,7 @@ class Bufferize(KernelPass):
     "Replace the tensors of a function, which has no structured ops left, with buffers."
 
     name = "iree-codegen-iree-comprehensive-bufferize"
+    stack_allocation_limit: int = STACK_LIMIT
 
     def transform(self, function: FuncOp) -> None:
         state, entry = Bufferizer(function), function.body.blocks[0]
@@ -230,3 +232,5 @@ class Bufferize(KernelPass):
             op.operands = ()
         for op in state.finished:
             Rewriter.erase_op(op)
+        if made := set(ops_named(function, "memref.alloca")) - state.old_ops:
+            spill(function, made, self.stack_allocation_limit)

@@ -128,7 +128,7 @@ def consumer_axes(group: Group, op: StructuredOp) -> Axes | None:
 def producer_axes(group: Group, op: StructuredOp, outside: Collection[Operation], inits: bool) -> Axes | None:
     "How `op` can join `group` as a producer. With `inits`, it may produce the root's starting value."
     wanted, escapes = [], False
-    for result, indexing in zip(op.results, op.output_maps, strict=True):
+    for result, indexing in zip(op.results, op.output_maps, strict=False):  # an op on buffers has no results
         for use in result.uses:
             user = use.operation
             if user in outside or user.parent_op() in group.members:

@@ -15,7 +15,7 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 
 from .vector_shapes import Subscript, subscripts
 from ..ir import tensors
-from ..ir.build import INDEX, Builder, Size, element_type, integers
+from ..ir.build import INDEX, Builder, Size, element_type, integers, vector_type
 from ..ir.dialects.structured import IndexOp, StructuredOp, shape_of
 from ..ir.passes import producer
 from ..ir.tensors import Slice
@@ -31,7 +31,7 @@ class Box:
     sizes: Sequence[int]
 
     def type_of(self, element: Attribute) -> Attribute:
-        return VectorType(element, [self.sizes[loop] for loop in self.loops]) if self.loops else element
+        return vector_type(element, [self.sizes[loop] for loop in self.loops]) if self.loops else element
 
     def is_full(self, loop: int) -> bool:
         return self.sizes[loop] == 1 or isinstance(self.extents[loop], int)

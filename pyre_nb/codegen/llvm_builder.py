@@ -35,7 +35,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from ..ir.build import Size, bit_width, element_type
+from ..ir.build import Scalable, Size, bit_width, element_type, vector_shape, vector_type
 from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.llvm import OPS, POINTER
 
@@ -45,12 +45,14 @@ _CLASSES = {op.name.removeprefix("llvm."): op for op in OPS}
 
 def lanes_of(type: Attribute) -> int:
     "The length of a vector; 0 for a scalar."
-    return type.element_count() if type.name == "vector" and isinstance(type, VectorType) else 0
+    if type.name != "vector" or not isinstance(type, VectorType):
+        return 0
+    return shape[0] if len(shape := vector_shape(type)) == 1 else type.element_count()
 
 
 @cache
 def shaped(element: Attribute, lanes: int) -> Attribute:
-    return VectorType(element, [lanes]) if lanes else element
+    return vector_type(element, [lanes]) if lanes else element
 
 
 def like(value: SSAValue, element: Attribute) -> Attribute:
@@ -179,6 +181,8 @@ class Addresses(Instructions):
         return found
 
     def index(self, size: Size) -> SSAValue:
+        if type(size) is Scalable:
+            return self.index(self.mul(self.once(("vscale",), lambda: self.value("intr.vscale", (), i64)), int(size)))
         return self.constant(size) if isinstance(size, int) else size
 
     def _fold(self, name: str, python: Callable[[int, int], int], neutral: int, x: Size, y: Size) -> Size:
@@ -229,6 +233,9 @@ class Lanes(Addresses):
     def splat(self, x: SSAValue, lanes: int) -> SSAValue:
         if x in self.numbers:
             return self.constant(self.numbers[x], shaped(x.type, lanes))
+        if isinstance(lanes, Scalable):
+            first = self.with_lane(self.constant(0, shaped(x.type, lanes)), 0, x)
+            return self.value("shufflevector", (first, first), first.type, mask=_lane_list((0,) * lanes))
         one = self.with_lane(self.constant(0, shaped(x.type, 1)), 0, x)
         return self.shuffle(one, one, (0,) * lanes)
 

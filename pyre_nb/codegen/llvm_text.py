@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, VectorTyp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..errors import CompileError
+from ..ir.build import is_scalable
 from ..ir.dense import DenseAttr
 from ..ir.dialects import llvm as ours
 from ..ir.locations import position_of
@@ -31,7 +32,7 @@ _NAMED_TYPES = {
 
 def type_text(type: Attribute) -> str:
     if isinstance(type, VectorType) and len(type.shape) == 1:
-        return f"<{type.get_shape()[0]} x {type_text(type.element_type)}>"
+        return f"<{'vscale x ' * is_scalable(type)}{type.get_shape()[0]} x {type_text(type.element_type)}>"
     if isinstance(type, IntegerType):
         return f"i{type.bitwidth}"
     if isinstance(type, llvm.LLVMStructType):
@@ -123,7 +124,9 @@ class _Instructions:
                 return f"load {result}, {typed[0]}, align {op.alignment.value.data}"
             case ours.StoreOp():
                 return f"store {', '.join(typed)}, align {op.alignment.value.data}"
-            case llvm.ShuffleVectorOp():
+            case ours.ShuffleVectorOp() if is_scalable(op.result.type):
+                return f"shufflevector {', '.join(typed)}, <vscale x {len(op.mask)} x i32> zeroinitializer"
+            case ours.ShuffleVectorOp():
                 lanes = [f"i32 {lane if lane >= 0 else 'poison'}" for lane in op.mask.get_values()]
                 return f"shufflevector {', '.join(typed)}, <{len(lanes)} x i32> <{', '.join(lanes)}>"
             case llvm.ExtractValueOp() | llvm.InsertValueOp():

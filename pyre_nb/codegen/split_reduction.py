@@ -14,12 +14,12 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from .access import lane_reduction
-from .config import KernelPass, Level, sizes_at
+from .config import KernelPass, Level, interchanges_of, sizes_at
 from .loops import upper_bound
 from .tiling import group_at, tile_group
 from ..ir import tensors
 from ..ir.bodies import combiner, neutral
-from ..ir.build import Builder, element_type
+from ..ir.build import Builder, Scalable, element_type
 from ..ir.dialects.codegen import LoweringConfigAttr
 from ..ir.dialects.structured import GenericOp, IteratorType, IteratorTypeAttr, StructuredOp, shape_of
 from ..ir.maps import select_map
@@ -74,9 +74,10 @@ class SplitReduction(KernelPass):
                 continue
             extent, lanes = tensors.extents(Builder.before(op), op)[loop], sizes[loop]
             bound = upper_bound(extent)
-            if lanes < 2 or (bound is not None and bound <= lanes):
+            if lanes < 2 or isinstance(lanes, Scalable) or (bound is not None and bound <= lanes):
                 continue
-            group = group_at(with_partial_results(op, loop, lanes), sizes)
+            order = interchanges_of(op)[Level.VECTOR_REDUCTION]
+            group = group_at(with_partial_results(op, loop, lanes), sizes, order)
             assert group is not None, "the loop is longer than one tile"
             elementwise = [other for other in ops_of(function, StructuredOp) if not other.reduction_loops]
             group.add_producers(elementwise, inits=False, recompute=False)

@@ -14,7 +14,7 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineExpr, Affine
 
 from .loops import Span, multiple_of
 from ..ir import tensors
-from ..ir.build import Builder, Size, element_type
+from ..ir.build import Builder, Scalable, Size, element_type
 from ..ir.dialects.structured import GenericOp, IndexOp, StructuredOp
 from ..ir.maps import blocked, linear, loop_of, select_map
 from ..ir.passes import ops_of, replace
@@ -95,7 +95,8 @@ def can_cut(indexing: AffineMap, steps: Mapping[int, int]) -> bool:
         if not expr.used_dims() & steps.keys():
             continue
         if block := blocked(expr):
-            if steps[block.loop] % block.width and block.width % steps[block.loop]:
+            step = steps[block.loop]
+            if isinstance(step, Scalable) or (step % block.width and block.width % step):
                 return False
         elif (form := linear(expr)) is None or form.offset < 0 or any(stride < 0 for _, stride in form.terms):
             return False

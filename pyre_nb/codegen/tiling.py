@@ -15,12 +15,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import Rewriter
 
-from .config import KernelPass, Level, levels_named, levels_of, root_of, sizes_at
+from .config import KernelPass, Level, interchanges_of, levels_named, levels_of, root_of, sizes_at
 from .groups import Group, independent_loops
-from .loops import Span, loop_nest, tile_loop, upper_bound
+from .loops import Span, loop_nest, scalable_bound, tile_loop, upper_bound
 from .tiles import can_cut, operand_tile, read_in_body, rebuild, shift_positions, steps_for_outputs
 from ..ir import tensors
-from ..ir.build import Builder, Size, element_type
+from ..ir.build import Builder, Scalable, Size, element_type
 from ..ir.dialects.structured import StructuredOp
 from ..ir.passes import ops_of, producer
 
@@ -87,17 +87,19 @@ def piece(b: Builder, value: SSAValue, part: tensors.Slice) -> SSAValue:
 # %% ../../nbs/codegen/23_tiling.ipynb #fff24a90
 def needs_loop(extent: Size, step: int) -> bool:
     "Whether tiles of `step` divide a loop of `extent` any further."
+    if isinstance(step, Scalable):
+        return (scalable_bound(extent) or step + 1) > step
     bound, outer = upper_bound(extent), tile_loop(extent)
     return bound is None or bound > step or (bound == step and outer is not None and WORKGROUP in outer.attributes)
 
 # %% ../../nbs/codegen/23_tiling.ipynb #a4b55d94
-def group_at(op: StructuredOp, sizes: Sequence[int]) -> Group | None:
+def group_at(op: StructuredOp, sizes: Sequence[int], order: Sequence[int] = ()) -> Group | None:
     "The group of `op` alone, for tiles of `sizes`; None if they cut nothing. `op` may be replaced by an equal one."
     if not any(sizes) or not op.results:
         return None
     extents = tensors.extents(Builder.before(op), op)
     asked = {loop: size for loop, size in enumerate(sizes[: len(extents)]) if size and needs_loop(extents[loop], size)}
-    if not (steps := steps_for_outputs(op, asked)):
+    if not (steps := steps_for_outputs(op, {loop: asked[loop] for loop in (*order, *asked) if loop in asked})):
         return None
     irregular = [i for i in range(len(op.inputs)) if not can_cut(op.maps[i], steps)]
     return Group(read_in_body(op, irregular) if irregular else op, steps)
@@ -112,12 +114,14 @@ class TilingPass(KernelPass):
         function: FuncOp,
         sizes_of: Callable[[StructuredOp], Sequence[int]],
         leader: Callable[[Sequence[StructuredOp]], StructuredOp],
+        number: int,
         workgroups: bool = False,
     ) -> None:
         pending = list(ops_of(function, StructuredOp))
         while leaders := [op for op in pending if any(sizes_of(op))]:
             pending.remove(op := leader(leaders))
-            if group := group_at(op, sizes_of(op)):
+            orders = list(interchanges_of(op).values())
+            if group := group_at(op, sizes_of(op), orders[number] if number < len(orders) else ()):
                 self.grow(group, pending)
                 pending = [other for other in pending if other not in group.members]
                 tile_group(group, workgroups)
@@ -142,7 +146,12 @@ class Tile(TilingPass):
     def transform(self, function: FuncOp) -> None:
         first = next((op for op in ops_of(function, StructuredOp) if levels_of(op)), function)
         borrowed = listed(first, self.tiling_level)
-        self.tile_all(function, lambda op: listed(op, self.tiling_level) if levels_of(op) else borrowed, root_of)
+        self.tile_all(
+            function,
+            lambda op: listed(op, self.tiling_level) if levels_of(op) else borrowed,
+            root_of,
+            self.tiling_level,
+        )
 
 # %% ../../nbs/codegen/23_tiling.ipynb #33723215
 @dataclass(frozen=True)
@@ -154,7 +163,7 @@ class TileRootAndFuse(TilingPass):
     only_fuse_producer_input_operands: bool = False
 
     def transform(self, function: FuncOp) -> None:
-        self.tile_all(function, lambda op: listed(op, self.tiling_level), root_of)
+        self.tile_all(function, lambda op: listed(op, self.tiling_level), root_of, self.tiling_level)
 
     def grow(self, group: Group, candidates: Collection[Operation]) -> None:
         whole_chain = not (self.only_fuse_producer_input_operands or group.reduces)
@@ -178,7 +187,7 @@ class TileAndFuse(TilingPass):
         def sizes_of(op: StructuredOp) -> Sequence[int]:
             return borrowed if op is ops[-1] and not levels_of(op) else listed(op, self.tiling_level)
 
-        self.tile_all(function, sizes_of, lambda leaders: leaders[-1])
+        self.tile_all(function, sizes_of, lambda leaders: leaders[-1], self.tiling_level)
 
     def grow(self, group: Group, candidates: Collection[Operation]) -> None:
         group.add_producers(candidates, inits=not group.reduces, recompute=False)
@@ -196,7 +205,7 @@ class DistributeToWorkgroups(TilingPass):
             safe = independent_loops(op) if any(sizes) else ()
             return [size if loop in safe else 0 for loop, size in enumerate(sizes)]
 
-        self.tile_all(function, sizes_of, root_of, workgroups=True)
+        self.tile_all(function, sizes_of, root_of, Level.DISTRIBUTION, workgroups=True)
 
     def grow(self, group: Group, candidates: Collection[Operation]) -> None:
         group.add_consumers(candidates)

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from .config import KernelPass, levels_of
 from .lanes import Box, Lanes, write
-from .loops import upper_bound
+from .loops import scalable_bound, upper_bound
 from .vector_shapes import fits, has_vector_body, subscripts
 from ..ir import passes, tensors
 from ..ir.bodies import COMBINING_KINDS, Contraction, combiner, contraction, neutral
@@ -95,7 +95,7 @@ def vectorize(op: StructuredOp) -> None:
     "Replace `op` with vector code, if it is small and regular enough."
     b = Builder.before(op)
     extents = tensors.extents(b, op)
-    sizes = [bound for extent in extents if (bound := upper_bound(extent))]
+    sizes = [bound for extent in extents if (bound := scalable_bound(extent) or upper_bound(extent))]
     if len(sizes) < len(extents) or not fits(op, sizes):
         return
     places = [subscripts(op, operand, sizes) or [] for operand in range(len(op.inputs), len(op.operands))]

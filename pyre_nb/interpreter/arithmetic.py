@@ -21,7 +21,7 @@ from xdsl.ir import Attribute, Operation
 from ..errors import ExecutionError
 from .frames import Frame, Meanings
 from .values import Array, constant, dtype_in, poison, require_shape, setting
-from ..ir.dialects.structured import shape_of
+from ..ir.build import is_scalable
 
 # %% ../../nbs/interpreter/10_arithmetic.ipynb #7528134f
 Function: TypeAlias = Callable[..., Array]
@@ -201,12 +201,15 @@ def _elementwise(frame: Frame, op: Operation, *operands: Array) -> Array:
 
 @MEANINGS.of("arith.constant", "util.unfoldable_constant", "flow.tensor.constant", "flow.tensor.dynamic_constant")
 def _constant(frame: Frame, op: Operation) -> Array:
-    return constant(setting(op, "value", Attribute))
+    value = constant(setting(op, "value", Attribute))
+    if not is_scalable(op.results[0].type):
+        return value
+    return np.broadcast_to(value.flat[0], frame.shape_of(op.results[0]))
 
 
 @MEANINGS.of("ub.poison")
 def _poison(frame: Frame, op: Operation) -> Array:
-    return poison(shape_of(op.results[0]), dtype_in(op.results[0].type))
+    return poison(frame.shape_of(op.results[0]), dtype_in(op.results[0].type))
 
 # %% ../../nbs/interpreter/10_arithmetic.ipynb #064a2a4c
 @MEANINGS.of("arith.cmpi")

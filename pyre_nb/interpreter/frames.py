@@ -13,7 +13,8 @@ from xdsl.dialects.builtin import MemRefType, StringAttr, SymbolRefAttr, TensorT
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..errors import ExecutionError, PyreError
-from .values import Array, require_shape
+from .values import Array, require_shape, scaled
+from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
 
 # %% auto #0
@@ -75,6 +76,7 @@ class Session:
     "The state that all the calls into one program share."
 
     meanings: Mapping[str, Meaning]
+    vscale: int = field(default=1, kw_only=True)
     globals: dict[Operation, Array] = field(default_factory=dict)
     plans: dict[Block, list[Step]] = field(default_factory=dict)
     symbols: dict[Operation, dict[str, Operation]] = field(default_factory=dict)
@@ -130,6 +132,10 @@ class Frame:
 
     def __getitem__(self, value: SSAValue) -> Array:
         return self.values[id(value)]
+
+    def shape_of(self, value: SSAValue) -> tuple[int, ...]:
+        "The shape in the type of `value`, with its scalable sizes multiplied out."
+        return scaled(shape_of(value), self.session.vscale)
 
     def bind(self, names: Iterable[SSAValue], values: Iterable[Array]) -> None:
         self.values.update(zip(map(id, names), values, strict=True))

@@ -57,8 +57,8 @@ MEANINGS: dict[str, Meaning] = {
 class Interpreter:
     "A module that is ready to run. Another back end can add to the `meanings`."
 
-    def __init__(self, module: ModuleOp, meanings: Mapping[str, Meaning] = MEANINGS) -> None:
-        self.module, self.session = module, Session(meanings)
+    def __init__(self, module: ModuleOp, meanings: Mapping[str, Meaning] = MEANINGS, vscale: int = 1) -> None:
+        self.module, self.session = module, Session(meanings, vscale=vscale)
         for op in module.ops:
             if op.name == "util.initializer":
                 self.call(op)

@@ -9,25 +9,27 @@ __all__ = ['slots', 'results_of', 'InterpretedFunction', 'public_functions', 'In
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DictionaryAttr, ModuleOp, ShapedType, StringAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DictionaryAttr, ModuleOp, ShapedType, StringAttr, VectorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from ..errors import ExecutionError
 from .frames import Meaning
 from .machine import MEANINGS, Interpreter
-from .values import Array, passed_as
+from .values import Array, passed_as, scaled
+from ..ir.build import vector_shape
 from ..ir.parser import parse
 from ..options.spelling import choose
 from ..signature import Signature, Slot, seen_as
 
 # %% ../../nbs/interpreter/31_program.ipynb #590b9a68
-def slots(types: Sequence[Attribute], hints: ArrayAttr[DictionaryAttr] | None) -> tuple[Slot, ...]:
+def slots(types: Sequence[Attribute], hints: ArrayAttr[DictionaryAttr] | None, vscale: int = 1) -> tuple[Slot, ...]:
     "How the arguments, or the results, of a function look from Python."
     found = []
     for i, type in enumerate(types):
         words = {k: v.data for k, v in hints.data[i].data.items() if isinstance(v, StringAttr)} if hints else {}
         shape = type.get_shape() if isinstance(type, ShapedType) else ()
+        shape = scaled(vector_shape(type), vscale) if isinstance(type, VectorType) else shape
         dtype = np.dtype(seen_as(passed_as(type), shape, words.get("pyre.dtype", "")))
         shape = shape[:-1] if dtype.kind == "c" else shape
         found.append(
@@ -47,7 +49,8 @@ class InterpretedFunction:
     def __init__(self, machine: Interpreter, op: FuncOp) -> None:
         self.machine, self.op, self.name = machine, op, op.sym_name.data
         inputs, outputs = op.function_type.inputs.data, op.function_type.outputs.data
-        self.signature = Signature(self.name, slots(inputs, op.arg_attrs), slots(outputs, op.res_attrs))
+        vscale = machine.session.vscale
+        self.signature = Signature(self.name, slots(inputs, op.arg_attrs, vscale), slots(outputs, op.res_attrs, vscale))
 
     def __call__(self, /, *arguments: object, **named: object) -> Array | tuple[Array, ...] | None:
         given = zip(self.signature.bind(arguments, named), self.op.function_type.inputs, strict=True)
@@ -79,8 +82,8 @@ def public_functions(module: ModuleOp) -> list[FuncOp]:
 class Interpreted:
     "A module whose public functions can be called."
 
-    def __init__(self, module: ModuleOp, meanings: Mapping[str, Meaning] = MEANINGS) -> None:
-        self.machine = Interpreter(module, meanings)
+    def __init__(self, module: ModuleOp, meanings: Mapping[str, Meaning] = MEANINGS, vscale: int = 1) -> None:
+        self.machine = Interpreter(module, meanings, vscale)
         self.functions = {op.sym_name.data: InterpretedFunction(self.machine, op) for op in public_functions(module)}
 
     def __getitem__(self, name: str) -> InterpretedFunction:
@@ -96,6 +99,6 @@ class Interpreted:
         return f"<Interpreted: {'; '.join(str(function.signature) for function in self.functions.values())}>"
 
 
-def interpret(module: ModuleOp | str) -> Interpreted:
+def interpret(module: ModuleOp | str, vscale: int = 1) -> Interpreted:
     "Load a module, or its text, at any stage before the conversion to LLVM. Passes may go on changing the module."
-    return Interpreted(parse(module) if isinstance(module, str) else module.clone())
+    return Interpreted(parse(module) if isinstance(module, str) else module.clone(), vscale=vscale)

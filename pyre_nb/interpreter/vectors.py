@@ -47,7 +47,7 @@ RESHAPES: dict[str, Function] = {
 
 @MEANINGS.of(*RESHAPES)
 def _reshape(frame: Frame, op: Operation, *source: Array) -> Array:
-    return RESHAPES[op.name](*source, shape_of(op.results[0]))
+    return RESHAPES[op.name](*source, frame.shape_of(op.results[0]))
 
 
 @MEANINGS.of("vector.transpose")
@@ -60,6 +60,11 @@ def _shuffle(frame: Frame, op: Operation, x: Array, y: Array) -> Array:
     x, y = np.atleast_1d(x, y)
     return np.concatenate([x, y, poison([1, *x.shape[1:]], x.dtype)])[numbers(op, "mask")]  # -1 picks the poison
 
+# %% ../../nbs/interpreter/18_vectors.ipynb #7c1e8a93
+@MEANINGS.of("vector.vscale")
+def _vscale(frame: Frame, op: Operation) -> Array:
+    return index(frame.session.vscale)
+
 # %% ../../nbs/interpreter/18_vectors.ipynb #ad5ce197
 @MEANINGS.of("vector.bitcast")
 def _bitcast(frame: Frame, op: Operation, source: Array) -> Array:
@@ -69,7 +74,7 @@ def _bitcast(frame: Frame, op: Operation, source: Array) -> Array:
         lanes = (
             np.unpackbits(lanes.view(np.uint8), bitorder="little") if to_bits else np.packbits(lanes, None, "little")
         )
-    return lanes.view(dtype).reshape(shape_of(op.results[0]))
+    return lanes.view(dtype).reshape(frame.shape_of(op.results[0]))
 
 
 def _position(op: Operation, dynamic: Sequence[Array]) -> list[Array]:
@@ -91,7 +96,7 @@ def _insert(frame: Frame, op: Operation, part: Array, dest: Array, *dynamic: Arr
 @MEANINGS.of("vector.extract_strided_slice")
 def _extract_slice(frame: Frame, op: Operation, source: Array) -> Array:
     offsets = numbers(op, "offsets")
-    return part_of(source, offsets + [0] * (source.ndim - len(offsets)), shape_of(op.results[0]))
+    return part_of(source, offsets + [0] * (source.ndim - len(offsets)), frame.shape_of(op.results[0]))
 
 
 @MEANINGS.of("vector.insert_strided_slice")
@@ -103,8 +108,10 @@ def _insert_slice(frame: Frame, op: Operation, part: Array, dest: Array) -> Arra
 # %% ../../nbs/interpreter/18_vectors.ipynb #9d724d26
 @MEANINGS.of("vector.create_mask", "vector.constant_mask")
 def _mask(frame: Frame, op: Operation, *bounds: Array) -> Array:
-    shape = shape_of(op.results[0])
+    shape = frame.shape_of(op.results[0])
     limits = [int(bound) for bound in bounds] or numbers(op, "mask_dim_sizes")
+    if not bounds and shape:  # a constant size scales with its dimension
+        limits = [n * full // least for n, full, least in zip(limits, shape, shape_of(op.results[0]), strict=True)]
     mask = np.zeros(shape or 1, bool)
     mask[tuple(slice(max(limit, 0)) for limit in limits)] = True
     return mask.reshape(shape)
@@ -121,7 +128,7 @@ def _combiner(op: Operation, sample: Array) -> Function:
 def _reduce(frame: Frame, op: Operation, source: Array, *initial: Array) -> Array:
     axes = range(source.ndim) if op.name == "vector.reduction" else numbers(op, "reduction_dims")
     combine = _combiner(op, source)
-    total = fold(combine, source, axes).reshape(shape_of(op.results[0]))
+    total = fold(combine, source, axes).reshape(frame.shape_of(op.results[0]))
     return reduce(combine, map(widened, initial), total).astype(source.dtype)
 
 # %% ../../nbs/interpreter/18_vectors.ipynb #9d611139
@@ -192,7 +199,7 @@ def _transfer_lanes(
 @MEANINGS.of("vector.transfer_read")
 def _transfer_read(frame: Frame, op: Operation, *operands: Array) -> Array:
     (memory,), starts, (padding,), masks = segments(op, operands)
-    return read_lanes(memory, *_transfer_lanes(op, memory, starts, shape_of(op.results[0]), masks), padding)
+    return read_lanes(memory, *_transfer_lanes(op, memory, starts, frame.shape_of(op.results[0]), masks), padding)
 
 
 @MEANINGS.of("vector.transfer_write")
@@ -221,7 +228,7 @@ def _along_row(starts: Sequence[Array], mask: Array) -> list[Array]:
 
 @MEANINGS.of("vector.load")
 def _load(frame: Frame, op: Operation, memory: Array, *starts: Array) -> Array:
-    shape = shape_of(op.results[0])
+    shape = frame.shape_of(op.results[0])
     return _covered(memory, starts, shape).reshape(shape).copy()
 
 

@@ -12,6 +12,8 @@ from typing import TypeAlias, TypeVar
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import (
     AnyFloat,
+    ArrayAttr,
+    BoolAttr,
     DenseArrayBase,
     FloatAttr,
     IndexType,
@@ -34,8 +36,8 @@ from . import context
 from .dense import DenseAttr
 
 # %% auto #0
-__all__ = ['Size', 'INDEX', 'OpT', 'EmitterT', 'Operands', 'constant_of', 'known', 'element_type', 'with_element', 'is_scalable',
-           'bit_width', 'integers', 'Emitter', 'ScalarBuilder', 'Builder']
+__all__ = ['Size', 'INDEX', 'OpT', 'EmitterT', 'Operands', 'constant_of', 'known', 'element_type', 'with_element', 'Scalable',
+           'vector_type', 'vector_shape', 'is_scalable', 'bit_width', 'integers', 'Emitter', 'ScalarBuilder', 'Builder']
 
 # %% ../../nbs/ir/21_build.ipynb #d6589246
 Size: TypeAlias = int | SSAValue
@@ -73,6 +75,37 @@ def with_element(type: Attribute, element: Attribute) -> Attribute:
     if isinstance(type, VectorType):
         return VectorType(element, type.shape, type.scalable_dims)
     return TensorType(element, type.get_shape()) if isinstance(type, TensorType) else element
+
+# %% ../../nbs/ir/21_build.ipynb #bcf967fc
+class Scalable(int):
+    "A size that is multiplied by `vscale` when the program runs."
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scalable) and int(self) == int(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return ~int(self)
+
+    def __repr__(self) -> str:
+        return f"[{int(self)}]"
+
+# %% ../../nbs/ir/21_build.ipynb #3c826f62
+def vector_type(element: Attribute, shape: Sequence[int]) -> VectorType[Attribute]:
+    "The vector of `shape`, in which sizes may be `Scalable`."
+    marks = ArrayAttr([_MARKS[isinstance(size, Scalable)] for size in shape])
+    return VectorType(element, list(map(int, shape)), marks)
+
+
+def vector_shape(type: VectorType[Attribute]) -> tuple[int, ...]:
+    "The inverse of `vector_type`."
+    sizes = zip(type.shape.data, type.scalable_dims.data, strict=True)
+    return tuple([Scalable(size.data) if mark.value.data else size.data for size, mark in sizes])
+
+
+_MARKS = BoolAttr.from_bool(False), BoolAttr.from_bool(True)
 
 # %% ../../nbs/ir/21_build.ipynb #03655467
 def is_scalable(type: Attribute) -> bool:
@@ -226,6 +259,9 @@ class Builder(ScalarBuilder):
 
     def index(self, size: Size) -> SSAValue:
         "`size` as a value in the IR."
+        if type(size) is Scalable:
+            vscale = self.once(("vscale",), lambda: self.value("vector.vscale", (), INDEX))
+            return self.index(self.fold("arith.muli", operator.mul, vscale, int(size)))
         return self.constant(size, INDEX) if isinstance(size, int) else size
 
     def fold(self, name: str, python: Callable[[int, int], int], x: Size, y: Size) -> Size:

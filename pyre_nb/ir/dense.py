@@ -129,6 +129,10 @@ class DenseAttr(BuiltinAttribute):
             stored = values.view(dtype) if same_bits else values.astype(dtype, copy=False).view()
         if values.dtype != dtype and stored.size and _is_uniform(stored):
             stored = np.array(stored.flat[0])
+        if stored.ndim and isinstance(shaped, VectorType) and shaped.get_num_scalable_dims():
+            raise CompileError(
+                f"the elements of a constant {shaped} must all be the same, since their number is not known"
+            )
         stored.flags.writeable = False
         return cls(shaped, stored)
 

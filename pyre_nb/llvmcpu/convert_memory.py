@@ -14,6 +14,7 @@ from functools import reduce
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, IntegerAttr, NoneAttr, i1, i8, i32, i64
 from xdsl.ir import Operation, SSAValue
 
+from ..codegen.buffers import stack_bytes
 from ..errors import CompileError
 from ..ir.build import Size
 from ..ir.dialects.llvm import POINTER
@@ -167,10 +168,9 @@ def _alloc(b: Converter, op: Operation) -> Buffer:
         raise CompileError(f"cannot allocate {op.results[0].type}; only views may have an offset or strides")
     shape = b.contiguous(b.context, op.results[0].type, map(b.size, op.operands))
     if op.name == "memref.alloca":
-        static = [size for size in shape.sizes if isinstance(size, int)]
-        if len(static) != len(shape.sizes):
-            raise CompileError("a buffer on the stack must have a static size; use memref.alloc")
-        pointer = b.stack(shape.item_size * math.prod(static), ALIGNMENT)
+        if (most := stack_bytes(op)) is None:
+            raise CompileError("a buffer on the stack must have a static size, or a bound; use memref.alloc")
+        pointer = b.stack(most, ALIGNMENT)
     else:
         size = byte_count(b, shape)
         if op.operands:

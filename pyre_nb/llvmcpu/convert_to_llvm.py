@@ -20,6 +20,7 @@ from .convert_control import CONTROL_RULES, convert_function
 from .convert_dots import DOT_RULES
 from .convert_host import HOST_RULES, entry_point
 from .convert_memory import MEMORY_RULES
+from .convert_scalable import SCALABLE_RULES
 from .convert_tiles import TILE_RULES, release_tiles
 from .convert_vectors import VECTOR_RULES
 from pyre_nb.llvmcpu.linkage import (
@@ -48,12 +49,13 @@ def _convert(op: Operation, linkage: Linkage, *, in_executable: bool) -> None:
     elif op.name in ("func.func", "util.initializer"):
         if not op.regions[0].blocks:
             return
+        rules = RULES | SCALABLE_RULES if linkage.scales else RULES
         try:
-            convert_function(op, linkage, RULES, is_kernel=in_executable)
+            convert_function(op, linkage, rules, is_kernel=in_executable)
             if op.name == "util.initializer":
-                linkage.manifest["initializers"].append(entry_point(op, linkage, RULES))
+                linkage.manifest["initializers"].append(entry_point(op, linkage, rules))
             elif not in_executable and op.get_attr_or_prop("sym_visibility") in (None, StringAttr("public")):
-                linkage.manifest["functions"].append(entry_point(op, linkage, RULES))
+                linkage.manifest["functions"].append(entry_point(op, linkage, rules))
         except CompileError as error:
             error.position = error.position or position_of(op)
             raise

@@ -34,7 +34,7 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from ..codegen.llvm_builder import LLVMBuilder, lanes_of, shaped
 from ..errors import CompileError
-from ..ir.build import Size, bit_width, element_type
+from ..ir.build import Scalable, Size, bit_width, element_type, is_scalable
 from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.llvm import POINTER
 from ..ir.locations import position_of
@@ -59,6 +59,10 @@ def memory_type(element: Attribute) -> Attribute:
 @cache
 def cuts(lanes: int, vector_bytes: int) -> tuple[range, ...]:
     "The lanes of each piece: powers of two, then what is left of one register of floats."
+    if isinstance(lanes, Scalable):
+        if lanes % 4:
+            raise CompileError(f"a scalable vector of {lanes} lanes is not supported; use a multiple of [4]")
+        return tuple(range(start, start + 4) for start in range(0, lanes, 4))
     pieces, start = [], 0
     while start < lanes:
         left = lanes - start
@@ -68,14 +72,18 @@ def cuts(lanes: int, vector_bytes: int) -> tuple[range, ...]:
 
 
 @cache
-def piece_types(type: Attribute, vector_bytes: int) -> tuple[Attribute, ...]:
+def piece_types(type: Attribute, vector_bytes: int, scales: bool = False) -> tuple[Attribute, ...]:
+    "Unless the target `scales` its vectors, a scalable one has its least size."
     if not isinstance(type, VectorType):
         if element_type(type) is not type:
             raise CompileError(f"a value of type {type} cannot be converted to LLVM; it must become a buffer first")
         return (register_type(type),)
     if len(type.shape) > 1:
         raise CompileError(f"{type} cannot be converted to LLVM; vectors must be lowered to one dimension first")
-    return tuple(shaped(register_type(type.element_type), len(cut)) for cut in cuts(lanes_of(type), vector_bytes))
+    kind = Scalable if scales and is_scalable(type) else int
+    return tuple(
+        shaped(register_type(type.element_type), kind(len(cut))) for cut in cuts(kind(lanes_of(type)), vector_bytes)
+    )
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #b1fef7d1
 @dataclass(frozen=True)
@@ -112,7 +120,10 @@ class Values(LLVMBuilder):
         self.lowered: dict[SSAValue, Lowered] = {}
 
     def cuts(self, type: Attribute) -> tuple[range, ...]:
-        return cuts(lanes_of(type), self.target.vector_bytes)
+        return cuts(lanes_of(type) if self.linkage.scales else int(lanes_of(type)), self.target.vector_bytes)
+
+    def piece_types(self, type: Attribute) -> tuple[Attribute, ...]:
+        return piece_types(type, self.target.vector_bytes, self.linkage.scales)
 
     def contiguous(
         self, pointer: SSAValue, type: Attribute, dynamic: Iterable[Size], origin: SSAValue | None = None
@@ -140,7 +151,7 @@ class Values(LLVMBuilder):
         parts, built = iter(flat), list[Lowered]()
         for type in types:
             if not isinstance(type, MemRefType):
-                built.append(tuple(next(parts) for _ in piece_types(type, self.target.vector_bytes)))
+                built.append(tuple(next(parts) for _ in self.piece_types(type)))
                 continue
             buffer = self.contiguous(next(parts), type, parts)
             strides = tuple(next(parts) if stride is None else stride for stride in _stated_strides(type))
@@ -161,7 +172,7 @@ def flat_types(types: Iterable[Attribute], linkage: Linkage) -> list[Attribute]:
             unknown = sum(size < 0 for size in type.get_shape()) + list(_stated_strides(type)).count(None)
             flat += [POINTER, *[i64] * unknown]
         else:
-            flat += piece_types(type, linkage.target.vector_bytes)
+            flat += piece_types(type, linkage.target.vector_bytes, linkage.scales)
     return flat
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #0284e592
@@ -177,7 +188,7 @@ class Operands(Values):
         return found
 
     def _constant(self, value: Attribute | None, type: Attribute) -> Pieces:
-        types, element = piece_types(type, self.target.vector_bytes), element_type(type)
+        types, element = self.piece_types(type), element_type(type)
         if isinstance(value, IntegerAttr):
             return (self.constant(value.value.data, types[0]),)
         if isinstance(value, FloatAttr):
@@ -206,6 +217,8 @@ class Operands(Values):
     def whole(self, value: SSAValue) -> SSAValue:
         "A scalar, or all the pieces of a vector as one."
         joined, *others = self.pieces(value)
+        if self.linkage.scales and is_scalable(value.type):
+            raise CompileError("this op needs the lanes of its vector one by one, so the vector cannot be scalable")
         for piece in others:
             have, more = lanes_of(joined.type), lanes_of(piece.type)
             padded = self.shuffle(piece, piece, [*range(more), *[-1] * (have - more)])
@@ -274,7 +287,8 @@ class Calls(Operands):
 
 def record_size(types: Iterable[Attribute]) -> int:
     "Results, and the values that a parallel loop captures, are passed in memory, with a word for each lane."
-    return sum(8 * (lanes_of(type) or 1) for type in types)
+    most_vscale = 16
+    return sum(8 * (lanes_of(type) or 1) * (most_vscale if is_scalable(type) else 1) for type in types)
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #6e7593d3
 Rule: TypeAlias = Callable[["Converter", Operation], Lowered | list[Lowered] | None]

@@ -7,13 +7,14 @@ __all__ = ['HALVES', 'widen', 'narrow', 'extremum', 'call_library']
 
 # %% ../../nbs/llvmcpu/53_floats.ipynb #97925b71
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from xdsl.dialects.builtin import bf16, f16, f32, f64, i16, i32
 from xdsl.ir import Attribute, SSAValue
 
 from ..codegen.llvm_builder import lanes_of, like
-from ..ir.build import element_type
+from ..ir.build import element_type, is_scalable
 from ..ir.dense import dtype_of
 from .converter import Converter
 
@@ -93,6 +94,12 @@ def call_library(b: Converter, name: str, *operands: SSAValue) -> SSAValue:
     if not lanes_of(type):
         return b.library(name if type == f64 else f"{name}f", operands, type)
     result = b.constant(0, type)
+    if is_scalable(type):
+
+        def one_lane(i: SSAValue, carried: Sequence[SSAValue]) -> list[SSAValue]:
+            return [b.with_lane(carried[0], i, call_library(b, name, *(b.lane(operand, i) for operand in operands)))]
+
+        return b.loop((0, lanes_of(type), 1), [result], one_lane)[0]
     for i in range(lanes_of(type)):
         result = b.with_lane(result, i, call_library(b, name, *(b.lane(operand, i) for operand in operands)))
     return result

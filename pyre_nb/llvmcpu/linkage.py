@@ -37,6 +37,7 @@ def open_global(symbol: str, **tags: Attribute) -> llvm.GlobalOp:
 class _Tables:
     def __init__(self, module: ModuleOp, *, reassociate: bool) -> None:
         self.target, self.reassociate = target_of(module), reassociate
+        self.scales = self.target.has("sve")
         self.manifest = Manifest(
             triple=self.target.triple,
             features=self.target.features,

@@ -19,6 +19,8 @@ def lower_shape_cast(b: VectorBuilder, op: Operation) -> list[SSAValue] | None:
     source, shape = op.operands[0], shape_of(op.results[0])
     if not shape or not shape_of(source):
         return None
+    if shape[-1] == shape_of(source)[-1]:
+        return [b.assemble(b.rows(source), shape)]
     return [b.assemble(b.regroup(lanes_of(*b.rows(source)), shape[-1]), shape)]
 
 

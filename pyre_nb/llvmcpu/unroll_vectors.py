@@ -18,11 +18,14 @@ from typing import cast
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, LocationAttr, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ..ir.build import Size, constant_of, element_type, integers
+from ..errors import CompileError
+from ..ir.build import Scalable, Size, constant_of, element_type, integers
 from ..ir.canonicalize import erase_dead
+from ..ir.locations import position_of
 from ..ir.passes import Pass, all_ops, producer, replace
 from pyre_nb.llvmcpu.vector_builder import (
     Position,
+    UnrollError,
     VectorBuilder,
     functions,
     lanes_of,
@@ -148,12 +151,13 @@ def _slice(b: Unroller, op: Operation) -> list[SSAValue]:
     source, shape = op.operands[0], shape_of(op.results[0])
     *outer, first = _offsets(op)
     rows = [b.extract(source, tuple(map(add, position, outer))) for position in positions(shape[:-1])]
-    return [b.pick(lanes_of(row)[first : first + shape[-1]]) for row in rows]
+    return [row if shape_of(row) == shape[-1:] else b.pick(lanes_of(row)[first : first + shape[-1]]) for row in rows]
 
 # %% ../../nbs/llvmcpu/25_unroll_vectors.ipynb #f3646582
 def _mask(b: Unroller, op: Operation) -> list[SSAValue]:
     box: Sequence[Size] = op.operands or numbers(op, "mask_dim_sizes")
     (*limits, count), (*outer, width) = box, shape_of(op.results[0])
+    count = width if isinstance(width, Scalable) and not op.operands and count else count
     rooms = [reduce(b.min, list(map(b.sub, limits, position)) or [1]) for position in positions(outer)]
     return [b.mask(b.if_positive(room, count), width) for room in rooms]
 
@@ -234,5 +238,8 @@ class UnrollVectors(Pass):
             if any(shape_of(result) for op in ops for result in op.results):
                 b = Unroller.before(ops[0])
                 for op in ops:
-                    unroll(b, op)
+                    try:
+                        unroll(b, op)
+                    except UnrollError as error:
+                        raise CompileError(error.message, position_of(op)) from None
                 erase_dead(function)

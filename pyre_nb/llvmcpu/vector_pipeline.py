@@ -6,6 +6,9 @@
 __all__ = ['PASSES', 'vector_lowering']
 
 # %% ../../nbs/llvmcpu/39_vector_pipeline.ipynb #0aae5ab7
+from typing import cast
+
+from ..codegen.scalar_loops import ConvertToLoops
 from ..ir.passes import Pass
 from .expand_math import ExpandMath
 from .mmt4d_vector_lowering import Mmt4dVectorLowering
@@ -15,7 +18,7 @@ from .shape_cast_lowering import VectorShapeCastLowering
 from .transfer_lowering import VectorTransferLowering
 from .transpose_lowering import VectorTransposeLowering
 from .unroll_vectors import UnrollVectors
-from .virtual_vector_lowering import VirtualVectorLowering
+from .virtual_vector_lowering import SplitMode, VirtualVectorLowering
 from ..options.flags import Options
 
 # %% ../../nbs/llvmcpu/39_vector_pipeline.ipynb #e9a50fd9
@@ -23,9 +26,14 @@ def vector_lowering(options: Options) -> list[Pass]:
     "From vectors of any rank to rows, and to ops that LLVM has."
     return [
         Mmt4dVectorLowering(reassociate_fp_reductions=options.reassociate_fp_reductions),
-        VirtualVectorLowering(options.reassociate_fp_reductions),
-        VectorTransferLowering(),
-        VectorTransposeLowering(),
+        VirtualVectorLowering(
+            options.reassociate_fp_reductions,
+            split_transfers=cast(SplitMode, options.split_transfers),
+            stack_allocation_limit=options.stack_allocation_limit,
+        ),
+        *[ConvertToLoops()] * (options.split_transfers == "linalg-copy"),
+        VectorTransferLowering(enable_scalable_lowerings=True),
+        VectorTransposeLowering(lower_vector_transpose_to_avx2=options.target.has("avx2")),
         VectorShapeCastLowering(),
         UnrollVectors(),
         ScalarizeLanes(),

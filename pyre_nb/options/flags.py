@@ -254,6 +254,40 @@ class CodeGeneration:
         None,
         "A transform spec whose @__kernel_config gives kernels their tile sizes.",
     )
+    stack_allocation_limit = Flag(
+        "iree-llvmcpu-stack-allocation-limit", POSITIVE, 32768, "The bytes of stack that a function's buffers may take."
+    )
+    fail_on_out_of_bounds_stack_allocation = Flag(
+        "iree-llvmcpu-fail-on-out-of-bounds-stack-allocation",
+        BOOLEAN,
+        True,
+        "Refuse a memref.alloca that is misplaced, unbounded or over that limit.",
+    )
+    max_allowed_number_of_native_vectors = Flag(
+        "iree-llvmcpu-max-allowed-number-of-native-vectors",
+        POSITIVE,
+        512,
+        "Refuse a register tile that you configured if it takes this many registers.",
+    )
+    check_linalg_vectorization = Flag(
+        "iree-llvmcpu-check-linalg-vectorization",
+        BOOLEAN,
+        False,
+        "Warn at each op that is not vectorized, and say why.",
+    )
+    enable_scalable_vectorization = Flag(
+        "iree-llvmcpu-enable-scalable-vectorization",
+        BOOLEAN,
+        True,
+        "On a target with SVE, use its scalable vectors for f32 products.",
+        iree_default="false",
+    )
+    split_transfers = Flag(
+        "pyre-split-transfers",
+        one_of("none", "linalg-copy", "vector-transfers"),
+        "none",
+        "Give ragged tiles a slow path through a padded buffer, in place of masks.",
+    )
     target_backends = Flag("iree-hal-target-backends", one_of("llvm-cpu"), "llvm-cpu", "The back end.")
     target_device = Flag("iree-hal-target-device", one_of("local", "llvm-cpu"), "local", "The device.")
     local_target_device_backends = Flag(

@@ -73,6 +73,7 @@ X86_64 = Architecture("x86_64", _X86_REQUIRES, _X86_CPUS, baseline="x86-64")
 # %% ../../nbs/options/10_processors.ipynb #fcbb0e44
 _ARM_REQUIRES = {
     **{"fp-armv8": "", "lse": "", "crc": "", "neon": "fp-armv8", "fullfp16": "fp-armv8", "fp16fml": "fullfp16 neon"},
+    "sme": "bf16 fullfp16",
     **dict.fromkeys(("dotprod", "i8mm", "bf16"), "neon"),
     **{"sve": "fullfp16", "sve2": "sve"},
 }

@@ -19,9 +19,11 @@ from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.locations import position_of
 from ..ir.passes import Pass
 from ..llvmcpu.convert_to_llvm import ConvertToLLVM
+from ..llvmcpu.limits import CheckIRBeforeLLVMConversion
 from ..llvmcpu.link_executables import LinkExecutables
 from ..llvmcpu.lower_executable import LowerExecutableTarget
 from ..llvmcpu.ordinals import AssignConstantOrdinals, AssignImportOrdinals, SynchronizeSymbolVisibility
+from ..llvmcpu.remarks import VerifyLinalgTransformLegality
 from ..llvmcpu.strategy import SelectLoweringStrategy
 from ..llvmcpu.vector_pipeline import vector_lowering
 from ..options.flags import Options
@@ -33,10 +35,11 @@ from .specs.passes import ApplyTuningSpec, user_preprocessing
 # %% ../../nbs/pipeline/10_phases.ipynb #b39e5e45
 def pipeline(options: Options) -> dict[str, list[Pass]]:
     "The passes of each phase, in order."
-    reorder = options.reassociate_fp_reductions
+    reorder, stack = options.reassociate_fp_reductions, options.stack_allocation_limit
     return {
         "input": [
             AssignTarget(options.target_triple, options.target_cpu, options.target_cpu_features),
+            VerifyLinalgTransformLegality(),
             *host_pipeline.input_conversion(options),
         ],
         "abi": [],
@@ -57,12 +60,19 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
         ],
         "executable-configurations": [
             *[ApplyTuningSpec(options.tuning_spec)] * bool(options.tuning_spec),
-            SelectLoweringStrategy(reorder),
+            SelectLoweringStrategy(reorder, options.enable_scalable_vectorization),
         ],
-        "executable-targets": [LowerExecutableTarget(reorder), CSE(), *vector_lowering(options)],
+        "executable-targets": [
+            LowerExecutableTarget(
+                reorder, options.max_allowed_number_of_native_vectors, stack, options.check_linalg_vectorization
+            ),
+            CSE(),
+            *vector_lowering(options),
+        ],
         "hal": [LinkExecutables()],
         "vm": [],
         "llvm": [
+            CheckIRBeforeLLVMConversion(options.fail_on_out_of_bounds_stack_allocation, stack),
             ConvertToLLVM(reassociateFpReductions=reorder),
             AssignConstantOrdinals(),
             AssignImportOrdinals(),

@@ -22,7 +22,7 @@ from .specs.passes import SPEC_PASSES
 # %% ../../nbs/pipeline/20_registry.ipynb #f79ac5ff
 _CLASSES: list[type[Pass]] = [
     *(type(step) for passes in pipeline(Options()).values() for step in passes),
-    *(type(step) for step in tiling_pipeline(reorder=True)),
+    *(type(step) for step in tiling_pipeline(reorder=True, remarks=True)),
     *fusion_pipeline.PASSES,
     *host_pipeline.PASSES,
     *aievec_pipelines.PASSES,

@@ -128,7 +128,7 @@ def test_codegen_attributes(text, expected):
     assert AttributeParser(text).parse_attribute() == attribute == AttributeParser(str(attribute)).parse_attribute()
 
 
-@pytest.mark.parametrize("level", ["[-1]", "[[4]]", "{sizes = [1, 1], interchange = [1, 0]}"])
+@pytest.mark.parametrize("level", ["[-1]", "[[-4]]", "{sizes = [1, 1], interchange = [1, 2]}"])
 def test_tile_sizes_that_cannot_be_honoured_are_refused(level):
     with pytest.raises(ParseError):
         parse(f"#config = #iree_codegen.lowering_config<tile_sizes = [{level}]>")

@@ -25,7 +25,7 @@ static void *guarded(int64_t size, int64_t alignment) {
 
 void *service_allocate(void *context, int64_t size) { return guarded(size, 64); }
 void service_free(void *block) {}
-void *service_claim(void *context, void *data, int64_t size) { return data; }
+void *service_claim(void *context, void *data, int64_t size) { return memcpy(guarded(size, 64), data, size); }
 void *service_keep(void *context, void *data, int64_t size) { return memcpy(guarded(size, 64), data, size); }
 void service_mark(void *context, int64_t start) {}
 void service_note(void *context, int64_t position, int64_t value) {}

@@ -4,19 +4,30 @@
 
 # %% auto #0
 __all__ = ['POINTER', 'OPS', 'ATTRIBUTES', 'ConstantOp', 'CompareOp', 'SelectOp', 'GetElementPtrOp', 'AllocaOp', 'LoadOp',
-           'StoreOp', 'ExtractElementOp', 'CastOp', 'FreezeOp', 'IntrinsicOp', 'CallIntrinsicOp']
+           'StoreOp', 'ExtractElementOp', 'ShuffleVectorOp', 'CastOp', 'FreezeOp', 'IntrinsicOp', 'CallIntrinsicOp']
 
 # %% ../../../nbs/ir/dialects/40_llvm.ipynb #c5390fc7
 from typing import ClassVar, Self
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, IntegerType, StringAttr, VectorType, i1, i64
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    FloatAttr,
+    IntegerAttr,
+    IntegerType,
+    StringAttr,
+    VectorType,
+    i1,
+    i32,
+    i64,
+)
 from xdsl.ir import Operation
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
     ParsePropInAttrDict,
     VarConstraint,
+    base,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
@@ -31,7 +42,8 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ..build import element_type, with_element
+from .. import forms
+from ..build import Scalable, element_type, is_scalable, vector_type, with_element
 from ..dense import DenseAttr
 
 # %% ../../../nbs/ir/dialects/40_llvm.ipynb #1e16eb74
@@ -142,6 +154,29 @@ class ExtractElementOp(IRDLOperation):
     traits = traits_def(Pure())
     assembly_format = "$vector `[` $index `:` type($index) `]` attr-dict `:` type($vector)"
 
+# %% ../../../nbs/ir/dialects/40_llvm.ipynb #cd3fa3b3
+@irdl_op_definition
+class ShuffleVectorOp(IRDLOperation):
+    name = "llvm.shufflevector"
+    T: ClassVar = VarConstraint("T", base(VectorType))
+    first = operand_def(T)
+    second = operand_def(T)
+    mask = prop_def(DenseArrayBase.constr(i32))
+    result = result_def(VectorType)
+    traits = traits_def(Pure())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        names = forms.names(parser)
+        lanes = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, parser.parse_integer)
+        type = forms.type_after(parser, ":")
+        result = vector_type(element_type(type), [Scalable(len(lanes)) if is_scalable(type) else len(lanes)])
+        operands, mask = parser.resolve_operands(names, [type, type], parser.pos), DenseArrayBase.from_list(i32, lanes)
+        return cls.create(operands=operands, result_types=[result], properties={"mask": mask})
+
+    def print(self, printer: Printer) -> None:
+        forms.write(printer, " ", self.operands, " [", self.mask.get_values(), "] : ", self.first.type)
+
 # %% ../../../nbs/ir/dialects/40_llvm.ipynb #c55ebfb8
 class CastOp(IRDLOperation):
     source = operand_def()
@@ -190,19 +225,21 @@ class CallIntrinsicOp(IRDLOperation):
 _CASTS = "trunc zext sext fptrunc fpext fptosi fptoui sitofp uitofp bitcast ptrtoint"
 _REDUCTIONS = "add mul and or xor smin smax umin umax fadd fmul"
 _INTRINSICS = """fma fmuladd sqrt fabs copysign floor ceil trunc round roundeven minimum maximum minnum maxnum
-    smin smax umin umax abs ctpop ctlz cttz umul.fix.sat prefetch masked.load masked.store masked.gather"""
+    smin smax umin umax abs ctpop ctlz cttz umul.fix.sat prefetch masked.load masked.store masked.gather
+    vscale stepvector get.active.lane.mask"""
 _FROM_XDSL = """add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv fneg insertelement
-    extractvalue insertvalue shufflevector func call return br cond_br unreachable mlir.addressof mlir.global
+    extractvalue insertvalue func call return br cond_br unreachable mlir.addressof mlir.global
     mlir.undef"""
 
 
-def _family(base: type[IRDLOperation], prefix: str, names: str) -> list[type[Operation]]:
-    classes = [type(f"{name.title().replace('.', '')}Op", (base,), {"name": prefix + name}) for name in names.split()]
+def _family(parent: type[IRDLOperation], prefix: str, names: str) -> list[type[Operation]]:
+    classes = [type(f"{name.title().replace('.', '')}Op", (parent,), {"name": prefix + name}) for name in names.split()]
     return [irdl_op_definition(each) for each in classes]
 
 
 OPS: tuple[type[Operation], ...] = (
     *(ConstantOp, SelectOp, GetElementPtrOp, AllocaOp, LoadOp, StoreOp, ExtractElementOp, FreezeOp, CallIntrinsicOp),
+    ShuffleVectorOp,
     *_family(CompareOp, "llvm.", "icmp fcmp"),
     *_family(CastOp, "llvm.", _CASTS),
     *_family(IntrinsicOp, "llvm.intr.", _INTRINSICS),

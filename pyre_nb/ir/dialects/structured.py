@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import (
     ShapedType,
     StringAttr,
     TensorType,
+    VectorType,
     i32,
     i64,
 )
@@ -43,6 +44,7 @@ from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
+from ..build import vector_shape
 from ..maps import linear, loop_of
 
 # %% auto #0
@@ -75,6 +77,8 @@ class IteratorTypeAttr(EnumAttribute[IteratorType]):
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #dcc6ade8
 def shape_of(value: SSAValue) -> tuple[int, ...]:
     "The shape in the type of `value`, with `DYNAMIC_INDEX` for a `?`; a scalar has the empty shape."
+    if type(value.type) is VectorType:
+        return vector_shape(value.type)
     return tuple(value.type.get_shape()) if isinstance(value.type, ShapedType) else ()
 
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #a5917c19

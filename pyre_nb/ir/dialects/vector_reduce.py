@@ -32,7 +32,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from .. import forms
-from ..build import element_type
+from ..build import element_type, vector_type
 from . import structured
 from .structured import IteratorType, shape_of
 from ..maps import selected_loops
@@ -73,7 +73,7 @@ class MultiReductionOp(CombiningOp):
         )
         kept = [size for d, size in enumerate(shape) if d not in reduced]
         require(len(kept) + len(reduced) == len(shape), "it must name different dimensions of its operand")
-        require_types("the result", self.result_types, [VectorType(element, kept) if kept else element])
+        require_types("the result", self.result_types, [vector_type(element, kept) if kept else element])
 
 # %% ../../../nbs/ir/dialects/12_vector_reduce.ipynb #4efeb6a1
 @irdl_attr_definition
@@ -144,7 +144,7 @@ class ContractOp(CombiningOp):
 
 # %% ../../../nbs/ir/dialects/12_vector_reduce.ipynb #a847bfb3
 def _outer_type(lhs: SSAValue, rhs: SSAValue) -> Attribute:
-    return VectorType(element_type(lhs.type), shape_of(lhs) + shape_of(rhs))
+    return vector_type(element_type(lhs.type), shape_of(lhs) + shape_of(rhs))
 
 
 @irdl_op_definition
