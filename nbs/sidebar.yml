@@ -173,8 +173,10 @@ website:
         - input/stablehlo/08_reductions.ipynb
         - input/stablehlo/09_random.ipynb
         - input/stablehlo/10_matrices.ipynb
-        - input/stablehlo/11_front_end.ipynb
-        - input/stablehlo/12_jax.ipynb
+        - input/stablehlo/11_sizes.ipynb
+        - input/stablehlo/12_quantized.ipynb
+        - input/stablehlo/13_front_end.ipynb
+        - input/stablehlo/14_jax.ipynb
       - section: types
         contents:
         - input/types/00_overview.ipynb

@@ -302,7 +302,7 @@ class Input:
         "iree-input-type",
         TEXT,
         "auto",
-        "auto, none, onnx, stablehlo, stablehlo_xla, tosa, tm_tensor, torch, or a plug-in's type.",
+        "auto, none, onnx, stablehlo, stablehlo_xla, vhlo, tosa, tm_tensor, torch, or a plug-in's type.",
     )
     input_shapes = Flag(
         "pyre-input-shape", SHAPES, SHAPES.read({}), "Pin the shape of an ONNX input. Repeat it for each input."

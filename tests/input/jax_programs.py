@@ -148,6 +148,11 @@ def conversions(x):
     return narrow, bits, lax.bitcast_convert_type(bits, np.int32), lax.reduce_precision(x * 1.2345, 5, 7)
 
 
+def constrained(x):
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ("data",))
+    return lax.with_sharding_constraint(x * 2, jax.NamedSharding(mesh, jax.P("data"))) + 1
+
+
 WEIGHTS = [(normal(7, 13) / 3, normal(13)), (normal(13, 5) / 3, normal(5))]
 BATCH = normal(6, 7), integers(0, 5, 6)
 CIRCULAR = "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh"
@@ -224,6 +229,7 @@ PROGRAMS = {
     "conversions": (conversions, EDGES),
     "factorizations": (factorizations, normal(2, 4, 4), normal(2, 4, 3)),
     "complex factorizations": (factorizations, complex_normal(4, 4), complex_normal(4, 3)),
+    "sharding notes": (constrained, normal(4, 2)),
     "composite": (
         lambda x, unused, y: lax.composite(lambda v: v * jnp.tanh(v), "my.gate")(x) + y,
         normal(4),

@@ -107,6 +107,9 @@ class _Rules:
     def without_rule(self, node: Node) -> Sequence[object]:
         raise NotImplementedError
 
+    def copy(self, node: Node) -> list[object]:
+        raise NotImplementedError
+
 
 def name_of(op: Operation) -> str:
     return Attributed(op).get("sym_name", str, "")

@@ -26,8 +26,9 @@ from ...ir.verifier import verify
 
 # %% ../../../nbs/input/mlir/05_input_types.ipynb #8c6f59c5
 INPUT_TYPES = {
-    "stablehlo": (("stablehlo", "chlo"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
-    "stablehlo_xla": (("stablehlo", "chlo"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
+    "stablehlo": (("stablehlo", "chlo", "shape", "sdy"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
+    "stablehlo_xla": (("stablehlo", "chlo", "shape", "sdy"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
+    "vhlo": (("stablehlo", "chlo", "shape", "sdy"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
 }
 OTHER_TYPES = ("auto", "none", "onnx")
 PLUG_IN_GROUP = "pyre_nb.input_types"

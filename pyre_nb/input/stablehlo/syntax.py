@@ -118,6 +118,12 @@ def _reduce_precision(reader: Reader, draft: Draft) -> None:
     plain()(reader, draft)
 
 
+def _mesh(reader: Reader, draft: Draft) -> None:
+    draft.attributes["sym_name"] = reader.parse_symbol_name()
+    reader.words("=")
+    reader.items(draft, "mesh")
+
+
 def _dot_general(reader: Reader, draft: Draft) -> None:
     plain()(reader, draft)
     for kind in ("batching", "contracting"):
@@ -155,4 +161,8 @@ _SHORT_FORMS: dict[str, Syntax] = {
     "einsum": plain(config="einsum_config"),
     "unary_einsum": plain(config="einsum_config"),
 }
-SYNTAX = {f"stablehlo.{name}": syntax for name, syntax in _SHORT_FORMS.items()} | {"chlo.constant": plain("value")}
+SYNTAX = {f"stablehlo.{name}": syntax for name, syntax in _SHORT_FORMS.items()} | {
+    "chlo.constant": plain("value"),
+    "sdy.mesh": _mesh,
+    "sdy.sharding_constraint": plain("sharding"),
+}

@@ -1,0 +1,96 @@
+"""StableHLO written by hand: the ops that JAX does not emit, and programs that are wrong."""
+
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyre_nb as pyre
+
+OPS = Path(__file__).with_name("stablehlo_ops.mlir")
+FUNCTIONS = {name: text for text, name in re.findall(r"^(func\.func @(\w+).*?^})", OPS.read_text(), re.M | re.S)}
+
+
+def function(arguments, op):
+    return f"func.func @main({arguments}) {{\n  %y = {op}\n  return\n}}"
+
+
+@pytest.mark.parametrize("runner", [pyre.interpret, pytest.param(pyre.compile, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_function_passes_its_checks(name, runner):
+    assert "check.expect" in FUNCTIONS[name] and runner(FUNCTIONS[name])() is None
+
+
+def test_tuples_in_a_signature_are_flattened_by_stablehlo_xla():
+    pair = "tuple<tensor<2xui8>, tuple<tensor<complex<f64>>>>"
+    text = f"func.func @main(%x: {pair}) -> {pair} {{ return %x : {pair} }}"
+    for input_type in ("auto", "stablehlo_xla"):
+        a, z = pyre.compile(text, input_type=input_type)(np.uint8([1, 200]), 1 + 2j)
+        assert (a.tolist(), z.dtype, z.shape, z) == ([1, 200], np.complex128, (), 1 + 2j)
+    with pytest.raises(pyre.PyreError, match="use --iree-input-type=stablehlo_xla"):
+        pyre.parse(text, input_type="stablehlo")
+
+
+def test_unequal_dynamic_sizes_stop_the_program():
+    text = """func.func @main(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
+      %c = stablehlo.add %a, %b : tensor<?xf32>
+      return %c : tensor<?xf32>
+    }"""
+    with pytest.raises(pyre.PyreError, match=r"2:12: error: .*must be equal"):
+        pyre.compile(text)([1.0], [1.0, 2.0])
+
+
+VECTOR = "%x: tensor<4xf32>"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "op", "complaint"),
+    [
+        (VECTOR, "stablehlo.slice %x [1:9] : (tensor<4xf32>) -> tensor<8xf32>", "not a slice of a dimension of size 4"),
+        (VECTOR, "stablehlo.reshape %x : (tensor<4xf32>) -> tensor<5xf32>", "cannot be reshaped"),
+        (VECTOR, "stablehlo.negate %x : (tensor<4xf32>) -> tensor<4xi32>", "declared as tensor<4xi32>"),
+        (VECTOR, "stablehlo.and %x, %x : tensor<4xf32>", "not defined for float32"),
+        (VECTOR, "stablehlo.transpose %x : (tensor<4xf32>) -> tensor<4xf32>", "'permutation' is missing"),
+        (VECTOR, "stablehlo.add %x : tensor<4xf32>", "do not fit together"),
+        (VECTOR, "stablehlo.abs %z : tensor<4xf32>", "%z"),
+        (
+            VECTOR,
+            "stablehlo.custom_call @mine(%x) : (tensor<4xf32>) -> tensor<4xf32>",
+            "not built in:\n  @mine: line 2",
+        ),
+        (VECTOR, 'stablehlo.composite "a.b" %x {decomposition = @main} : (tensor<4xf32>) -> tensor<4xf32>', "nested"),
+        (VECTOR, "stablehlo.convert %x : (tensor<4xf32>) -> tensor<4xf8E5M2>", "f8E5M2 is not supported"),
+    ],
+)
+def test_a_wrong_op_is_blamed(arguments, op, complaint):
+    with pytest.raises(pyre.PyreError, match=re.escape(complaint)) as caught:
+        pyre.parse(function(arguments, op))
+    assert caught.value.position.line == 2
+
+
+def test_locations_of_a_deep_call_stack_are_read():
+    chain = "\n".join(f'#loc{i + 1} = loc(callsite("f{i}" at #loc{i}))' for i in range(300))
+    text = function(VECTOR, "stablehlo.abs %x : tensor<4xf32> loc(#loc300)")
+    assert "func.func" in str(pyre.parse(f"{text}\n#loc0 = loc(unknown)\n{chain}"))
+
+
+@pytest.mark.slow
+def test_damaged_programs_are_read_or_refused_cleanly():
+    chance, refused = random.Random(0), 0
+    for _ in range(600):
+        words = re.findall(r"[\w.%#]+|\s+|.", chance.choice(list(FUNCTIONS.values())))
+        place = chance.choice([i for i, word in enumerate(words) if word[0].isalnum() or word[0] == "%"])
+        alike = [
+            word
+            for word in words
+            if (word[0].isdigit(), "." in word, word[0] == "%")
+            == (words[place][0].isdigit(), "." in words[place], words[place][0] == "%")
+        ]
+        words[place] = chance.choice([*alike, "", "0", "-1", "99"])
+        try:
+            pyre.parse("".join(words))
+        except pyre.PyreError:
+            refused += 1
+    assert refused > 100
