@@ -396,6 +396,11 @@ website:
       - api/50_bisection.ipynb
       - api/50_jit.ipynb
       - api/70_engines.ipynb
+    - section: viz
+      contents:
+      - viz/00_overview.ipynb
+      - viz/01_figures.ipynb
+      - viz/02_widgets.ipynb
     - section: cli
       contents:
       - cli/00_overview.ipynb

@@ -36,6 +36,7 @@ __all__ = [
 from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError, PyreWarning
 
 if TYPE_CHECKING:
+    from . import viz as viz
     from .api.engines import simulate, translate
     from .api.bisection import find_guilty_pass, precision_report
     from .api.jit import jit
@@ -65,6 +66,8 @@ else:
     }
 
     def __getattr__(name):
+        if name == "viz":  # not in __all__, because it needs an extra
+            return import_module(f"{__name__}.viz")
         if name not in _HOMES:
             raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

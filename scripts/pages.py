@@ -20,7 +20,7 @@ PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
 }
 READING_ORDER = (
     "reference errors.ipynb files.ipynb signature.ipynb ir options interpreter input flow codegen llvmcpu aievec "
-    "runtime pipeline api cli"
+    "runtime pipeline api viz cli"
 )
 
 

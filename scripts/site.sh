@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 cp -RP pyproject.toml _quarto.yml examples nbs pyre_nb "$copy"
-(cd "$copy" && nbdev-test --save && nbdev-docs)
+(cd "$copy" && PYRE_FRAMES=1 nbdev-test --save && nbdev-docs)
 rm -rf _docs
 mv "$copy/_docs" _docs
 echo "Open _docs/index.html"
