@@ -13,6 +13,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from .globals import Symbols
 from .inlining import inline_block
+from .nests import users
 from .regions import captures, cursors, dynamic_sizes, escaping, host_blocks, host_ops, is_tensor, move_into
 from .workgroups import rewire
 from ..ir.build import Builder
@@ -126,6 +127,14 @@ def close_stream(first: Operation, last: Operation) -> None:
             body.add_op(op)
         else:
             (before if op.results else after).insert(op)
+    for op in list(body.ops):
+        for weight in (producer(value, "memref.get_global") for value in op.operands):
+            if (
+                weight
+                and weight.parent is before.block
+                and all(user.parent is body for user in users(weight.results[0]))
+            ):
+                body.insert_op_before(before.block.detach_op(weight), op)
     Builder.at_end(body).create("flow.return")
     for end in [last] if len(body.ops) > 1 else [first, last]:
         before.block.erase_op(end)

@@ -174,6 +174,7 @@ def test_low_parallelism_makes_fewer_parts(low, parts):
     assert f"tensor<{parts}x7x70xf32>" in str(compiled(matmul(7, 4096, 70), SPLIT, flag))
 
 
+@pytest.mark.slow
 def test_a_deep_convolution_is_split():
     source = padded_convolution(size=3, channels=256, features=20)
     assert dispatches(compiled(source, SPLIT)) == dispatches(lowered(source)) + 1
@@ -188,12 +189,13 @@ def test_a_pad_as_a_kernel(rows):
     assert count(lowered(source), "tensor.pad") == 0
 
 
-@pytest.mark.parametrize("sizes", [(9, 3, 8, 1), (40, 16, 70, 2)])
+@pytest.mark.parametrize("sizes", [(9, 3, 8, 1), pytest.param((40, 16, 70, 2), marks=pytest.mark.slow)])
 def test_a_pad_joins_its_convolution(sizes):
     source = padded_convolution(*sizes)
     assert (dispatches(compiled(source, FUSE_PADDING)), dispatches(lowered(source))) == (1, 2)
 
 
+@pytest.mark.slow
 def test_a_fused_pad_stores_no_whole_copy():
     source = padded_convolution(120, 16, 16)
     assert "122x122x16" in str(lowered(source, phase="executable-targets"))

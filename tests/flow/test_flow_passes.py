@@ -208,15 +208,14 @@ def test_the_ir(name, filecheck):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_results_are_kept_and_the_output_compiles(name):
+@pytest.mark.parametrize("run", [pyre.interpret, pytest.param(pyre.compile, marks=pytest.mark.slow)])
+def test_the_results_are_kept(name, run):
     source = CASES[name].source
     arguments, changed = arguments_for(source), after(source, name)
     if "benchmark" in name:  # the function is still there, but only its benchmark can be called
-        assert pyre.compile(changed)() is None
+        assert run(changed)() is None
         changed = changed.replace("private @main", "@main")
-    expected = pyre.interpret(source)(*arguments)
-    np.testing.assert_array_equal(pyre.interpret(changed)(*arguments), expected)
-    np.testing.assert_array_equal(pyre.compile(changed)(*arguments), expected)
+    np.testing.assert_array_equal(run(changed)(*arguments), pyre.interpret(source)(*arguments))
 
 
 @pytest.mark.parametrize("name", CASES)
