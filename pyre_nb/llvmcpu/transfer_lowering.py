@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Visit', 'Transfer', 'fills', 'read_row', 'read_lane', 'read_every_other', 'extracts_lane', 'is_broadcast_lane',
-           'lower_read', 'write_part', 'lower_write', 'each_lane', 'read_in_loops', 'write_in_loops',
+           'lower_read', 'write_part', 'lower_write', 'lower_masked', 'each_lane', 'read_in_loops', 'write_in_loops',
            'VectorTransferLowering']
 
 # %% ../../nbs/llvmcpu/21_transfer_lowering.ipynb #e5452e0a
@@ -58,10 +58,10 @@ class Transfer:
     in_bounds: tuple[bool, ...]
 
     @staticmethod
-    def of(op: Operation) -> "Transfer | None":
-        "The transfer that `op` makes; None if it is on a tensor, has a mask operand, or moves a 0-D vector."
+    def of(op: Operation, masked: bool = False) -> "Transfer | None":
+        "The transfer that `op` makes; None if it is on a tensor, moves a 0-D vector, or is not as `masked` says."
         vector, memref, *rest = (*op.results, *op.operands) if op.name == "vector.transfer_read" else op.operands
-        if not isinstance(memref.type, MemRefType) or not shape_of(vector) or any(map(shape_of, rest)):
+        if not isinstance(memref.type, MemRefType) or not shape_of(vector) or any(map(shape_of, rest)) != masked:
             return None
         indexing = cast(AffineMapAttr, op.properties["permutation_map"]).data
         in_bounds = tuple(bool(flag.value.data) for flag in cast(ArrayAttr[BoolAttr], op.properties["in_bounds"]))
@@ -266,6 +266,24 @@ def lower_write(b: VectorBuilder, op: Operation) -> list[SSAValue] | None:
         write_part(b, transfer, position, b.extract(op.operands[0], position))
     return []
 
+# %% ../../nbs/llvmcpu/21_transfer_lowering.ipynb #a48f8c29
+def lower_masked(b: VectorBuilder, op: Operation) -> list[SSAValue] | None:
+    if (transfer := Transfer.of(op, masked=True)) is None:
+        return None
+    (*outer, width), rank, axes = transfer.shape, len(transfer.start), transfer.axes
+    if axes != tuple(range(rank - len(axes), rank)) or not transfer.is_contiguous(axes[-1]):
+        return None
+    rows: list[SSAValue] = []
+    for position in positions(outer):
+        mask, place = b.extract(op.operands[-1], position), (transfer.memref, transfer.indices(b, position))
+        count = transfer.room(b, (*position, 0)).get(len(position), width)
+        if not fills(count := known(b.if_positive(transfer.least_room(b, position), count)), width):
+            mask = b.op("arith.andi", mask, b.mask(count, width))
+        row = b.broadcast(op.operands[-2], (width,)) if op.results else b.extract(op.operands[0], position)
+        name, types = ("vector.maskedload", [row.type]) if op.results else ("vector.maskedstore", [])
+        rows += b.create(name, (*place, mask, row), types).results
+    return [b.assemble(rows, transfer.shape)] if rows else []
+
 # %% ../../nbs/llvmcpu/21_transfer_lowering.ipynb #2cc2793f
 Visit: TypeAlias = Callable[[Sequence[Size], Sequence[SSAValue]], Sequence[SSAValue]]
 
@@ -341,7 +359,7 @@ class VectorTransferLowering(Pass):
             (lower_read, read_in_loops) if op.name == "vector.transfer_read" else (lower_write, write_in_loops)
         )
         try:
-            return by_parts(b, op)
+            return lower_masked(b, op) if shape_of(op.operands[-1]) else by_parts(b, op)
         except UnrollError:
             return in_loops(b, op) if self.enable_scalable_lowerings else None
 

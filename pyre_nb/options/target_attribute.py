@@ -6,14 +6,17 @@
 __all__ = ['TARGET_ATTRIBUTE', 'attribute_of', 'target_of', 'AssignTarget']
 
 # %% ../../nbs/options/12_target_attribute.ipynb #9bda6785
+import re
 from dataclasses import asdict, dataclass, fields
 
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 from ..errors import CompileError
+from ..ir.attribute_parser import AttributeParser
 from ..ir.locations import position_of
 from ..ir.passes import Pass
+from .processors import ARCHITECTURES
 from .spelling import advice
 from .targets import Target
 
@@ -25,9 +28,29 @@ def attribute_of(target: Target) -> DictionaryAttr:
     entries = asdict(target).items()
     return DictionaryAttr({key: StringAttr(v) if isinstance(v, str) else IntegerAttr(v, 64) for key, v in entries})
 
+# %% ../../nbs/options/12_target_attribute.ipynb #250871b8
+_IREE_TARGET = re.compile(r'#hal\.executable\.target<\s*"llvm-cpu"\s*,\s*"([^"]*)"\s*(?:,\s*(\{.*\}))?\s*>', re.DOTALL)
+_IREE_KEYS = {"target_triple": "triple", "cpu": "cpu", "cpu_features": "features", "native_vector_size": "vector_bytes"}
+
+
+def _from_iree(attribute: Attribute) -> Attribute:
+    "`attribute` as one of our dictionaries, if it is in IREE's spelling."
+    found = None if isinstance(attribute, DictionaryAttr) else _IREE_TARGET.fullmatch(str(attribute))
+    if found is None:
+        return attribute
+    given = AttributeParser(found[2] or "{}").parse_optional_dictionary_attr_dict()
+    entries = {ours: given[theirs] for theirs, ours in _IREE_KEYS.items() if theirs in given}
+    for suffix, triple in {"x86_64": "x86_64", "arm_64": "aarch64", "riscv_64": "riscv64"}.items():
+        if found[1].endswith(suffix):
+            entries.setdefault("triple", StringAttr(f"{triple}-linux-gnu"))
+    if isinstance(features := entries.get("features"), StringAttr):
+        known = {name for architecture in ARCHITECTURES.values() for name in architecture.requires}
+        entries["features"] = StringAttr(",".join(word for word in features.data.split(",") if word[1:] in known))
+    return DictionaryAttr(entries)
+
 # %% ../../nbs/options/12_target_attribute.ipynb #0961d004
 def _read(op: Operation) -> Target:
-    attribute, types = op.attributes[TARGET_ATTRIBUTE], {field.name: field.type for field in fields(Target)}
+    attribute, types = _from_iree(op.attributes[TARGET_ATTRIBUTE]), {field.name: field.type for field in fields(Target)}
     if not isinstance(attribute, DictionaryAttr):
         raise CompileError(f'{TARGET_ATTRIBUTE} must be a dictionary, such as {{cpu = "host"}}', position_of(op))
     names: dict[str, str] = {}

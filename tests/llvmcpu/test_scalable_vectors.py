@@ -118,11 +118,31 @@ def copy(type, between="", written=None, layout=""):
 TURNED = copy("2x[4]", "%w = vector.transpose %v, [1, 0] : vector<2x[4]xf32> to vector<[4]x2xf32>", "[4]x2")
 COLUMNS = copy("2x[4]", layout="{permutation_map = affine_map<(r, c) -> (c, r)>}")
 
+MASKED = (
+    copy("2x[4]")
+    .replace("%pad  :", "%pad, %mask :")
+    .replace("%y[%c0, %c0]", "%y[%c0, %c0], %other")
+    .replace(
+        "%v =",
+        """%c3 = arith.constant 3 : index
+    %mask = vector.create_mask %c3, %c3 : vector<2x[4]xi1>
+    %other = vector.constant_mask [1, 4] : vector<2x[4]xi1>
+    %v =""",
+    )
+)
+
 
 @pytest.mark.parametrize(
     ("source", "needs_loops"),
-    [(copy("2x[4]"), False), (copy("[4]x2"), True), (copy("[2]x[2]"), True), (TURNED, True), (COLUMNS, True)],
-    ids=range(5),
+    [
+        (copy("2x[4]"), False),
+        (copy("[4]x2"), True),
+        (copy("[2]x[2]"), True),
+        (TURNED, True),
+        (COLUMNS, True),
+        (MASKED, False),
+    ],
+    ids=range(6),
 )
 def test_scalable_transfers(filecheck, source, needs_loops):
     filecheck(pyre.opt(source, TRANSFERS), "CHECK: vector.transfer" if needs_loops else "CHECK: vector.maskedload")
@@ -149,6 +169,16 @@ def test_random_scalable_tiles_are_right_at_every_length(seed):
     lowered = pyre.parse(str(program.ir("hal")))
     for run in (program, pyre.interpret(lowered, vscale=2), pyre.interpret(lowered, vscale=3)):
         np.testing.assert_array_equal(run(a, b), np.maximum(a @ b, 0), err_msg=str(source))
+
+
+def test_a_config_and_a_target_as_iree_writes_them():
+    sizes = "distribution = [8, 64, 0], vector_common_parallel = [8, [8], 0], vector_reduction = [0, 0, 4]"
+    target = '#hal.executable.target<"llvm-cpu", "embedded-elf-arm_64", {cpu = "", cpu_features = "+sve,+reserve-x18"}>'
+    source = matmul(16, 70, 9, f"{{lowering_config = #iree_cpu.lowering_config<{sizes}>}}")
+    program = pyre.compile(f"module attributes {{hal.executable.target = {target}}} {{ {source} }}")
+    a, b, c = whole_numbers((16, 9), (9, 70), (16, 70))
+    np.testing.assert_array_equal(pyre.interpret(program.ir("hal"), vscale=3)(a, b, c), a @ b + c)
+    assert "fmla\tz" in program.assembly
 
 
 def test_the_flag_keeps_to_neon():

@@ -63,6 +63,25 @@ def test_split_transfers(filecheck, mode, checks, layout):
         np.testing.assert_array_equal(after, before)
 
 
+BYTES = """func.func @f(%a: vector<4x8xi8>, %b: vector<4x8xi8>, %c: vector<4x4xi32>) -> vector<4x4xi32> {
+  %x = arith.extsi %a : vector<4x8xi8> to vector<4x8xi32>
+  %y = arith.extsi %b : vector<4x8xi8> to vector<4x8xi32>
+  %d = vector.contract {indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+    affine_map<(m, n, k) -> (m, n)>], iterator_types = ["parallel", "parallel", "reduction"]}
+    %x, %y, %c : vector<4x8xi32>, vector<4x8xi32> into vector<4x4xi32>
+  return %d : vector<4x4xi32>
+}"""
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_bytes_go_to_the_matrix_instruction_when_asked(filecheck, same_results, enabled):
+    a = (np.arange(32) * 8 - 128).astype(np.int8).reshape(4, 8)
+    target = make_pass("iree-hal-assign-target-devices", "triple=aarch64-linux-gnu features=+i8mm")
+    steps = [target, make_pass(VIRTUAL, f"enable-arm-i8mm={enabled}")]
+    module = same_results(BYTES, steps, a, a[::-1], np.ones((4, 4), np.int32))
+    filecheck(module, "CHECK-NOT: arith.muli\nCHECK: mmla" if enabled else "CHECK: arith.muli")
+
+
 def test_an_unknown_way_to_split_is_refused():
     with pytest.raises(pyre.PyreError, match="linalg-copy"):
         make_pass(VIRTUAL, "split-transfers=linalg")
