@@ -2,6 +2,9 @@ website:
   sidebar:
     contents:
     - index.ipynb
+    - section: tutorials
+      contents:
+      - tutorials/80_pytorch.ipynb
     - section: reference
       contents:
       - reference/10_python.ipynb
@@ -135,6 +138,7 @@ website:
         - input/builder/13_fourier.ipynb
         - input/builder/20_formulas.ipynb
         - input/builder/21_subscripts.ipynb
+        - input/builder/22_ranking.ipynb
       - section: mlir
         contents:
         - input/mlir/00_overview.ipynb
@@ -177,6 +181,24 @@ website:
         - input/stablehlo/12_quantized.ipynb
         - input/stablehlo/13_front_end.ipynb
         - input/stablehlo/14_jax.ipynb
+      - section: torch
+        contents:
+        - input/torch/00_overview.ipynb
+        - input/torch/01_scalars.ipynb
+        - input/torch/02_pointwise.ipynb
+        - input/torch/03_shapes.ipynb
+        - input/torch/04_indexing.ipynb
+        - input/torch/05_layers.ipynb
+        - input/torch/06_images.ipynb
+        - input/torch/07_tm_tensor.ipynb
+        - input/torch/08_front_end.ipynb
+      - section: tosa
+        contents:
+        - input/tosa/00_overview.ipynb
+        - input/tosa/01_arithmetic.ipynb
+        - input/tosa/02_layers.ipynb
+        - input/tosa/03_data.ipynb
+        - input/tosa/04_front_end.ipynb
       - section: types
         contents:
         - input/types/00_overview.ipynb
@@ -394,7 +416,7 @@ website:
       - api/38_cache.ipynb
       - api/40_program.ipynb
       - api/50_bisection.ipynb
-      - api/50_jit.ipynb
+      - api/60_jit.ipynb
       - api/70_engines.ipynb
     - section: viz
       contents:

@@ -19,6 +19,7 @@ PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
     for notebook in sorted((NOTEBOOKS / "reference").glob("*.ipynb"))
 }
 READING_ORDER = (
+    "tutorials "
     "reference errors.ipynb files.ipynb signature.ipynb ir options interpreter input flow codegen llvmcpu aievec "
     "runtime pipeline api viz cli"
 )

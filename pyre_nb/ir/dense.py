@@ -58,7 +58,7 @@ _HELD_IN: dict[Attribute, Attribute] = {
 
 
 def storage_of(element_type: Attribute) -> np.dtype[np.generic]:
-    "`dtype_of`, for a constant vector. The odd lanes of an AI Engine are held in the nearest NumPy integer."
+    "`dtype_of`, for a constant. The odd widths of AI Engines and of TOSA are held in the nearest NumPy integer."
     return dtype_of(_HELD_IN.get(element_type, element_type))
 
 
@@ -120,7 +120,7 @@ class DenseAttr(BuiltinAttribute):
         values = np.asarray(array)
         type = TensorType(element_type_of(values.dtype), values.shape) if type is None else type
         shaped = cast(TensorType[Attribute] | VectorType[Attribute], type)
-        dtype = (storage_of if isinstance(shaped, VectorType) else dtype_of)(shaped.element_type)
+        dtype = storage_of(shaped.element_type)
         values = values.reshape(shaped.get_shape())
         if values.size and _is_uniform(values):
             values = np.array(values.flat[0])

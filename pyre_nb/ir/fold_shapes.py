@@ -241,6 +241,7 @@ def _fold_expand(op: Operation) -> Sequence[SSAValue] | None:
     if (
         (inner := producer(source, "tensor.collapse_shape"))
         and reassociation(inner) == groups
+        and len(shape_of(inner.operands[0])) == len(sizes)  # no groups at all fit any rank
         and _covers(b, Slice.at([0] * len(sizes), sizes), inner.operands[0])
     ):
         return _as_result(b, op, inner.operands[0])

@@ -94,6 +94,7 @@ x.astype(np.float16); np.take(x, [[0, -1]], 1); m.take(5); np.take_along_axis(x,
 np.add(x, 1, dtype=np.float64); x[1]; x[-1, 2, 3]; x[..., None, ::-2]; x[:, 5:]; x[:, 5:].sum(1); x[:, 2:0:-1, 1]
 x[[1, 0], :, [[2], [3]]]; x[:, m.argmax(0), -1]; x[0, :, [1, 2]]; v[v.argmin()]; x[:, np.eye(3, 4, dtype=bool)]
 x[:, [0], ..., [1]]; x[[]]; sum(row for row in m); x.size * v; v.astype(np.result_type(v, 1.0))
+np.sort(x, 1); np.sort(m / v, None); x.argsort(stable=True)
 """
 CALLS = [call for line in CALL_TEXT.strip().splitlines() for call in line.split("; ")]
 

@@ -302,3 +302,10 @@ def test_cse_merges_empty_tensors_only_outside_kernels(argument, count):
     lines += f"\n%r = arith.addf %f0, %f1 : {T}"
     found = names(CSE()(parse(function(f"%x: f32, {argument}", lines, T))))
     assert found.count("empty") == found.count("fill") == count
+
+
+@pytest.mark.parametrize("result", ["tensor<1xf32>", "tensor<1x1x1xf32>"])
+def test_a_round_trip_through_rank_zero_may_change_the_rank(same_results, result):
+    lines = f"""%s = tensor.collapse_shape %x [] : tensor<1x1xf32> into tensor<f32>
+    %r = tensor.expand_shape %s [] output_shape {[1] * result.count("1x")} : tensor<f32> into {result}"""
+    same_results(function("%x: tensor<1x1xf32>", lines, result), Canonicalize(), np.float32([[2]]))

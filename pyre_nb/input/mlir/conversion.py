@@ -44,7 +44,7 @@ def blaming(op: Operation) -> Iterator[None]:
         if error.position is not None:
             raise
         raise type(error)(f"{op.name}: {error.message}", position_of(op)) from None
-    except (ValueError, LookupError, ArithmeticError, TypeError) as error:
+    except (ValueError, LookupError, ArithmeticError, TypeError, AttributeError) as error:
         message = f"{op.name}: its operands, attributes and results do not fit together ({error})"
         raise ParseError(message, position_of(op)) from error
 

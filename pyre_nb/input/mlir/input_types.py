@@ -29,6 +29,9 @@ INPUT_TYPES = {
     "stablehlo": (("stablehlo", "chlo", "shape", "sdy"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
     "stablehlo_xla": (("stablehlo", "chlo", "shape", "sdy"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
     "vhlo": (("stablehlo", "chlo", "shape", "sdy"), "pyre_nb.input.stablehlo.front_end:FRONT_END"),
+    "tosa": (("tosa",), "pyre_nb.input.tosa.front_end:FRONT_END"),
+    "tm_tensor": (("tm_tensor",), "pyre_nb.input.torch.tm_tensor:FRONT_END"),
+    "torch": (("torch", "torch_c", "tm_tensor"), "pyre_nb.input.torch.front_end:FRONT_END"),
 }
 OTHER_TYPES = ("auto", "none", "onnx")
 PLUG_IN_GROUP = "pyre_nb.input_types"

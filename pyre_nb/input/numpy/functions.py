@@ -19,6 +19,7 @@ from ..builder import contractions, indexing, layout, reductions
 from ..builder.graph import Array, DType, Tensor
 from ..builder.layout import axes_of, reshape
 from ..builder.loops import broadcast, convert, elementwise
+from ..builder.ranking import ranked
 from ..builder.scalars import BOOL, INT64, Scalar
 from ..builder.sizes import less, product, spelled
 from .ufuncs import Value, as_tensor, common_type, graph_of, promoted
@@ -155,6 +156,11 @@ def as_indices(a: Tensor, indices: Value) -> Tensor:
     return convert(found, INT64)
 
 
+def _sorted(part: int, a: Tensor, axis: int | None = -1, kind: str | None = None, *, stable: bool = True) -> Tensor:
+    "Our sort is stable, which satisfies every `kind`."
+    return ranked(*along(a, axis))[part]
+
+
 def _take(a: Tensor, indices: Value, axis: int | None = None) -> Tensor:
     a, axis = along(a, axis)
     return indexing.take(a, as_indices(a, indices), axis)
@@ -191,7 +197,7 @@ FUNCTIONS: Table = {
     **{np.cumsum: partial(accumulate, np.add), np.cumprod: partial(accumulate, np.multiply)},
     **{np.argmax: partial(_arg_extreme, "max"), np.argmin: partial(_arg_extreme, "min")},
     **{np.concatenate: _concatenate, np.tile: _tile, np.pad: _pad, np.full_like: _full_like},
-    **{np.einsum: _einsum, np.tensordot: _tensordot},
+    **{np.einsum: _einsum, np.tensordot: _tensordot, np.sort: partial(_sorted, 0), np.argsort: partial(_sorted, 1)},
     **{np.where: _where, np.take: _take, np.take_along_axis: _take_along_axis},
     np.astype: lambda x, dtype: convert(x, dtype),
     np.copy: lambda a: a,

@@ -80,15 +80,6 @@ def _reciprocal(x: Scalar) -> Scalar:
     return _zero_if_undefined(operator.truediv, x.body.scalar(1, x.dtype), x)
 
 
-def _on_floats(name: str, x: Scalar) -> Scalar:
-    "A rounding, which leaves integers as they are."
-    return x.call(f"math.{name}") if is_float(x.dtype) else x
-
-
-def _is_infinite(x: Scalar) -> Scalar:
-    return abs(x).eq(math.inf) if is_float(x.dtype) else x.ne(x)
-
-
 def _sign_bit(x: Scalar) -> Scalar:
     return x.body.scalar(1, x.dtype).call("math.copysign", x) < 0
 
@@ -106,14 +97,19 @@ COMPARISONS = {
 }
 UFUNCS: dict[str, Callable[..., Scalar]] = {
     **{name: partial(formulas.function, op) for name, op in MATH.items()},
-    **{name: partial(_on_floats, name) for name in ("floor", "ceil", "trunc")},
+    **{name: partial(formulas.rounded, name) for name in ("floor", "ceil", "trunc")},
     **{name: lambda x, y, test=test: x.body.apply(test, x, y) for name, test in COMPARISONS.items()},
     **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv},
     **{"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor},
     **{"negative": operator.neg, "absolute": abs, "invert": operator.invert, "sign": formulas.sign},
     **{"maximum": Scalar.max, "minimum": Scalar.min, "power": _power, "float_power": power},
     **{"left_shift": formulas.shift_left, "right_shift": formulas.shift_right, "reciprocal": _reciprocal},
-    **{"isinf": _is_infinite, "signbit": _sign_bit, "logaddexp": formulas.log_add_exp, "expit": formulas.sigmoid},
+    **{
+        "isinf": formulas.is_infinite,
+        "signbit": _sign_bit,
+        "logaddexp": formulas.log_add_exp,
+        "expit": formulas.sigmoid,
+    },
     **dict.fromkeys(("positive", "conjugate"), lambda x: x),
     **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
     **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
@@ -126,7 +122,7 @@ UFUNCS: dict[str, Callable[..., Scalar]] = {
     "fmax": lambda x, y: x.call("arith.maxnumf", y) if is_float(x.dtype) else x.max(y),
     "fmin": lambda x, y: x.call("arith.minnumf", y) if is_float(x.dtype) else x.min(y),
     "isnan": lambda x: x.ne(x),
-    "isfinite": lambda x: x.eq(x) & ~_is_infinite(x),
+    "isfinite": lambda x: x.eq(x) & ~formulas.is_infinite(x),
     "logical_and": lambda x, y: x.to(BOOL) & y.to(BOOL),
     "logical_or": lambda x, y: x.to(BOOL) | y.to(BOOL),
     "logical_xor": lambda x, y: x.to(BOOL) ^ y.to(BOOL),

@@ -14,7 +14,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ...errors import ParseError
-from ..builder import reductions, sizes
+from ..builder import formulas, reductions, sizes
 from ..builder.contractions import matmul
 from ..builder.graph import DType, Tensor, equate
 from ..builder.layout import replaced, reshape
@@ -59,9 +59,7 @@ def _math(name: str, x: Scalar) -> Scalar:
 
 
 def _gelu(node: Node, x: Scalar) -> Scalar:
-    if node.choice("approximate", ("none", "tanh")) == "tanh":
-        return 0.5 * x * (1 + _math("tanh", math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
-    return 0.5 * x * (1 + _math("erf", x * math.sqrt(0.5)))
+    return formulas.gelu(x, approximate=node.choice("approximate", ("none", "tanh")) == "tanh")
 
 
 def _is_infinite(node: Node, x: Scalar) -> Scalar:

@@ -14,10 +14,17 @@ import numpy as np
 
 from ...errors import ParseError
 from ..builder import layout, resampling
-from ..builder.contractions import Window, convolve, convolve_transposed, pool, pooled_positions
+from pyre_nb.input.builder.contractions import (
+    Window,
+    convolve,
+    convolve_transposed,
+    pool,
+    pool_counts,
+    pooled_positions,
+)
 from ..builder.graph import Tensor, as_size, equate, sizes_in
 from ..builder.layout import axes_of, reshape
-from ..builder.loops import convert, elementwise, full, loop_nest, uniform
+from ..builder.loops import convert, elementwise, loop_nest, uniform
 from ..builder.scalars import INT64, Body, Scalar, is_float, limits, widened
 from ..builder.sizes import Dim, ceil_divide, less, maximum, product
 from .layers import per_channel
@@ -83,13 +90,7 @@ def _transposed_convolution(node: Node) -> Tensor:
 def _overhanging(node: Node, windows: Sequence[Window]) -> list[Window]:
     if not node.integer("ceil_mode") or node.choice("auto_pad", AUTO_PADS).startswith("SAME"):
         return list(windows)
-
-    def extended(w: Window, size: Dim) -> Window:
-        last = ceil_divide(w.low + size + w.high - w.span, w.stride)
-        last -= 1 - less(last * w.stride, w.low + size)
-        return replace(w, high=last * w.stride + w.span - w.low - size)
-
-    return list(map(extended, windows, node[0].shape[2:]))
+    return list(map(Window.overhanging, windows, node[0].shape[2:]))
 
 # %% ../../../nbs/input/onnx/06_images.ipynb #ff22adb5
 _DISPUTED = (
@@ -107,10 +108,7 @@ def _average_pool(node: Node) -> Tensor:
         counted = [replace(w, low=0, high=w.high - s.high) for w, s in zip(windows, stated, strict=True)]
         for w in (w for w in counted if w.dilation > 1):
             node.graph.require(1 - less(0, w.high), _DISPUTED)
-    if all(w.low == w.high == 0 for w in counted):
-        counts = convert(node.graph.constant(product(w.size for w in windows), INT64), dtype)
-    else:
-        counts = pool("add", full(node.graph, plane, 1, dtype), counted)
+    counts = pool_counts(node.graph, plane, counted, dtype)
     return elementwise(lambda total, n: (total / n).to(x.dtype), pool("add", convert(x, dtype), windows), counts)
 
 
