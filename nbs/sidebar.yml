@@ -13,6 +13,7 @@ website:
       - reference/35_specs.ipynb
       - reference/40_passes.ipynb
       - reference/42_saved.ipynb
+      - reference/44_stablehlo.ipynb
       - reference/45_ops.ipynb
       - reference/46_aievec_lowering.ipynb
       - reference/47_ai_engines.ipynb

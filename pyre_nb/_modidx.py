@@ -3493,6 +3493,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                       'pyre_nb/input/stablehlo/reductions.py'),
                                                     'pyre_nb.input.stablehlo.reductions._inputs_and_starts': ( 'input/stablehlo/reductions.html#_inputs_and_starts',
                                                                                                                'pyre_nb/input/stablehlo/reductions.py'),
+                                                    'pyre_nb.input.stablehlo.reductions._largest_few': ( 'input/stablehlo/reductions.html#_largest_few',
+                                                                                                         'pyre_nb/input/stablehlo/reductions.py'),
                                                     'pyre_nb.input.stablehlo.reductions._normalized': ( 'input/stablehlo/reductions.html#_normalized',
                                                                                                         'pyre_nb/input/stablehlo/reductions.py'),
                                                     'pyre_nb.input.stablehlo.reductions._padding': ( 'input/stablehlo/reductions.html#_padding',

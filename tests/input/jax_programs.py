@@ -180,6 +180,11 @@ PROGRAMS = {
         integers(-2, 2, 8),
     ),
     "top k": (lambda x: (lax.top_k(x, 3), lax.approx_max_k(x, 2)), normal(4, 11)),
+    "top k of many": (
+        lambda x, n: [lax.top_k(each, k) for each in (x.round(), n, n.astype(np.uint32)) for k in (4, 120)],
+        normal(2, 130),
+        np.int32([2**31 - 1, -(2**31), 0, -1] * 30),
+    ),
     "random": (samples, KEY),
     "shuffle": (lambda k, x: (jax.random.permutation(k, 20), jax.random.categorical(k, x)), KEY, normal(6, 5)),
     "gamma samples": (lambda k: jax.random.gamma(k, 2.5, (4,)), KEY),
