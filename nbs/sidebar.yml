@@ -380,6 +380,9 @@ website:
       - aievec/71_plans.ipynb
       - aievec/72_kernels.ipynb
       - aievec/73_from_linalg.ipynb
+      - aievec/80_matmul.ipynb
+      - aievec/81_fir.ipynb
+      - aievec/82_bf16.ipynb
     - section: runtime
       contents:
       - runtime/00_overview.ipynb

@@ -11,10 +11,9 @@ from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, MemRefType, ModuleOp, StringAttr, VectorType, f32, i1
 from xdsl.dialects.func import FuncOp
-from xdsl.dialects.memref import GlobalOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from .cpp_intrinsics import INSTRUCTIONS, call, pointer, zeros
+from .cpp_intrinsics import INSTRUCTIONS, call, pointer, splat
 from .cpp_scalars import SCALAR_OPS, read_as, scalar_expression
 from .cpp_values import Writer, cpp_type, literal, scalar_type
 from .indices import trips_of
@@ -35,8 +34,9 @@ from ..errors import CompileError
 from ..ir.build import bit_width, element_type
 from ..ir.dense import DenseAttr
 from ..ir.dialects import aievec_cores as cores
-from ..ir.dialects.aievec_cores import AIE, AIE2, bits, core_of, recorded, vector
+from ..ir.dialects.aievec_cores import AIE, AIE2, core_of, recorded
 from ..ir.dialects.aievec_form import AIEOp
+from ..ir.dialects.memref import GlobalOp
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
 from ..ir.passes import ops_named
@@ -53,20 +53,12 @@ def _array(w: Writer, name: str, type: Attribute, value: Attribute | None, stora
     return name
 
 
-def _splat(w: Writer, scalar: str, type: Attribute) -> str:
-    register = vector(512 // bit_width(type), type)
-    whole = zeros(type) if scalar in ("0", literal(0, type)) else call(f"broadcast_to_{cpp_type(register)}", scalar)
-    if bits(type) < 512:
-        return call(f"extract_{cpp_type(type)}", whole, 0)
-    return call("concat", *[whole] * (bits(type) // 512)) if bits(type) > 512 else whole
-
-
 def _broadcast(w: Writer, op: Operation) -> None:
     [scalar], [result], [type] = op.operands, op.results, op.result_types
     if isinstance(scalar.type, VectorType) or scalar.type == i1:
         raise CompileError("vector.broadcast has a form in C++ only for one number; run convert-vector-to-aievec")
     if w.core is not AIE and bit_width(type) <= 32:
-        return w.assign(result, _splat(w, w.names[scalar], type))
+        return w.assign(result, splat(w.names[scalar], type))
     copies = ", ".join([f"{scalar_type(type)}({w.names[scalar]})"] * cores.lanes(type))
     w.line(f"alignas(64) {scalar_type(type)} {(name := w.fresh())}[] = {{{copies}}};")
     return w.assign(result, f"*({cpp_type(type)} *){name}")
@@ -89,7 +81,7 @@ def _constant(w: Writer, op: Operation) -> None:
     if type.element_type == i1:
         w.assign(result, hex(sum(bool(bit) << lane for lane, bit in enumerate(value.array.flat))))
     elif w.core is not AIE and value.is_splat and 8 <= bit_width(type) <= 32:
-        w.assign(result, _splat(w, literal(value.splat_value, type), type))
+        w.assign(result, splat(literal(value.splat_value, type), type))
     elif w.core is AIE and value.is_splat and repr(value.splat_value) in ("0", "0.0"):
         w.assign(result, call(f"null_{cpp_type(type)}"))
     else:

@@ -170,7 +170,7 @@ class OutlineKernels(TargetPass):
             except CompileError as error:
                 reasons.append(error.message.partition(";")[0])
         if not costs:
-            reason = reasons[0] if reasons else f"it has no regular tile of vectors that fits in {memory} bytes"
+            reason = reasons[0] if reasons else f"no tile of {memory} bytes can be computed as vectors"
             warn(f"this op runs as scalar loops in main memory: {reason}", position_of(op))
         return min(costs, key=costs.__getitem__, default=None)
 

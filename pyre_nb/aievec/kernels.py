@@ -130,7 +130,7 @@ class AdaptVectors(KernelPass):
             replace(op, [b.op("arith.addf", b.op("arith.mulf", x, y), total)])
         for op in ops_named(function, "vector.broadcast"):
             extension, [type] = producer(op.operands[0], "arith.extsi", "arith.extf"), op.result_types
-            if load := producer((extension or op).operands[0], "memref.load"):
+            if (load := producer((extension or op).operands[0], "memref.load")) and shape_of(load.operands[0]):
                 b, (memref, *at), lane = Builder.before(load), load.operands, load.results[0].type
                 properties = layout(len(at), [None] * len(shape_of(op.results[0])), in_bounds=True)
                 operands = [[memref], at, [b.constant(0, lane)], []]

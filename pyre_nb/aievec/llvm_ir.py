@@ -26,7 +26,6 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.dialects.func import FuncOp
-from xdsl.dialects.memref import GlobalOp
 from xdsl.dialects.vector import ReductionOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -58,6 +57,7 @@ from ..ir.dense import DenseAttr
 from ..ir.dialects.aievec_cores import AIE2, AIE2P, bits, core_of, lanes
 from ..ir.dialects.aievec_form import AIEOp
 from ..ir.dialects.llvm import POINTER
+from ..ir.dialects.memref import GlobalOp
 from ..ir.dialects.structured import shape_of
 from ..ir.dialects.xllvm import IntrinsicOp
 

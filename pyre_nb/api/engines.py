@@ -6,22 +6,39 @@
 __all__ = ['simulate', 'translate']
 
 # %% ../../nbs/api/70_engines.ipynb #5a47d671
+from xdsl.ir import Operation
+
 from ..aievec.cpp import to_cpp
+from ..aievec.from_linalg import ConvertLinalgToAIEVec
 from ..aievec.llvm_ir import to_llvm_ir
 from .sources import Source, parse
-from .stepping import blaming
+from .stepping import blaming, opt
+from ..codegen.bufferize import is_tensor
 from ..errors import OptionError
 from ..interpreter import simulator
+from ..ir.dialects.aievec_cores import CORES, core_of
+from ..ir.dialects.structured import StructuredOp
+from ..ir.passes import all_ops
 from ..llvmcpu import translate as cpu
 from ..llvmcpu.linkage import MANIFEST
 from ..options.spelling import unknown
 
-# %% ../../nbs/api/70_engines.ipynb #6cab1df9
+# %% ../../nbs/api/70_engines.ipynb #66e9a812
+def _on_tensors(op: Operation) -> bool:
+    return any(map(is_tensor, op.results))
+
+
 def simulate(
     source: Source, *, target: str | None = None, rounding: str | None = None, saturation: str | None = None
 ) -> simulator.Simulator:
     "`source` as a callable that runs as on an AI Engine. What is not given is as the module records."
     module = parse(source)
+    if core_of(module) is None and any(isinstance(op, StructuredOp) or _on_tensors(op) for op in all_ops(module)):
+        if target is None:
+            raise OptionError(
+                f"say which core to lower this program for, with target=; the targets are {', '.join(CORES)}"
+            )
+        module = opt(module, ConvertLinalgToAIEVec(target, "llvmir" if target == "aie2p" else "cpp"))
     return simulator.simulate(module, target=target, rounding=rounding, saturation=saturation)
 
 

@@ -13,7 +13,8 @@ from xdsl.dialects.builtin import bf16
 from xdsl.ir import Attribute
 
 from .values import Array, dtype_in
-from ..ir.build import bit_width
+from ..ir.build import bit_width, element_type
+from ..ir.dense import storage_of
 
 # %% ../../nbs/interpreter/80_rounding.ipynb #95395c5f
 def exact(x: Array) -> Array:
@@ -27,7 +28,7 @@ def in_lanes(x: Array, type: Attribute) -> Array:
     low: Array = (x + (1 << width - 1)) % (1 << width) - (1 << width - 1)
     if width > 64 and any(not -(2**63) <= lane < 2**63 for lane in low.flat):
         return low
-    return low.astype(np.int64).astype(np.int64 if width > 32 and width != 64 else dtype_in(type))
+    return low.astype(np.int64).astype(storage_of(element_type(type)))
 
 # %% ../../nbs/interpreter/80_rounding.ipynb #60d4c759
 _GOES_UP: dict[str, Callable[[Array], Array | bool]] = {

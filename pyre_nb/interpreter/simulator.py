@@ -21,7 +21,8 @@ from .frames import Frame, Jump, Meaning
 from .machine import MEANINGS, Interpreter
 from .program import InterpretedFunction, public_functions
 from .report import Report, StrayLoad, multiply_of
-from .values import Array, dtype_in, numbers, passed_as, poison, setting
+from .rounding import exact, in_lanes
+from .values import Array, numbers, passed_as, poison, setting
 from ..ir.build import bit_width
 from ..ir.dialects.aievec import UpdOp
 from pyre_nb.ir.dialects.aievec_cores import (
@@ -122,6 +123,9 @@ class SimulatedFunction(InterpretedFunction):
 
     def __call__(self, /, *arguments: object, **named: object) -> Array | tuple[Array, ...] | None:
         arrays, types = self.signature.bind(arguments, named), self.types
+        for held, type in zip(arrays, types, strict=True):
+            if bit_width(type) in (4, 48) and (in_lanes(exact(held), type) != held).any():
+                raise ArgumentError(f"an argument of {self.name} has a number that does not fit in {type}")
         given = [*arguments, *(named[slot.name] for slot in self.signature.arguments[len(arguments) :])]
         buffers = {
             id(x): (x, a) for x, a, type in zip(given, arrays, types, strict=True) if isinstance(type, MemRefType)
@@ -129,7 +133,7 @@ class SimulatedFunction(InterpretedFunction):
         copies = {id(x): np.array(array, order="C") for x, array in zip(given, arrays, strict=True)}
         self.simulator.recorder = Recorder(self.simulator.core)
         views = [copies[id(x)].view(passed_as(type)) for x, type in zip(given, types, strict=True)]
-        supplied = [poison(t.get_shape(), dtype_in(t)).copy() for t in self.supplied if isinstance(t, MemRefType)]
+        supplied = [poison(t.get_shape(), passed_as(t)).copy() for t in self.supplied if isinstance(t, MemRefType)]
         results = [*self.machine.call(self.op, *views, *supplied), *supplied]
         written = {key for key, (_, before) in buffers.items() if before.tobytes() != copies[key].tobytes()}
         for first, second in combinations(buffers, 2):

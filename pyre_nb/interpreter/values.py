@@ -37,7 +37,7 @@ def dtype_in(type: Attribute) -> np.dtype:
 
 
 def passed_as(type: Attribute) -> np.dtype:
-    "`dtype_in`, for an argument or a result, which may also be a vector of an AI Engine's odd lanes."
+    "`dtype_in`, for an argument or a result. A vector may also have the lanes of 4, 48 and 80 bits of an AI Engine."
     return storage_of(type.element_type) if isinstance(type, VectorType) else dtype_in(type)
 
 

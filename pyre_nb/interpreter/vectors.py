@@ -33,6 +33,7 @@ from pyre_nb.interpreter.values import (
     setting,
 )
 from ..ir.bodies import COMBINING_KINDS
+from ..ir.build import bit_width
 from ..ir.dialects.structured import shape_of
 from ..ir.maps import loop_of, loops_in
 
@@ -68,6 +69,9 @@ def _vscale(frame: Frame, op: Operation) -> Array:
 # %% ../../nbs/interpreter/18_vectors.ipynb #ad5ce197
 @MEANINGS.of("vector.bitcast")
 def _bitcast(frame: Frame, op: Operation, source: Array) -> Array:
+    if bit_width(op.results[0].type) == 4 and bit_width(op.operands[0].type) >= 8:  # an AI Engine's packed weights
+        pairs = np.ascontiguousarray(source).view(np.int8)
+        return np.stack([pairs << 4 >> 4, pairs >> 4], axis=-1).reshape(shape_of(op.results[0]))
     lanes, dtype = np.ascontiguousarray(source).ravel(), dtype_in(op.results[0].type)
     if (lanes.dtype.kind == "b") != (dtype.kind == "b"):
         to_bits = dtype.kind == "b"
