@@ -13,6 +13,7 @@ website:
       - reference/35_specs.ipynb
       - reference/40_passes.ipynb
       - reference/42_saved.ipynb
+      - reference/43_parameters.ipynb
       - reference/44_stablehlo.ipynb
       - reference/45_ops.ipynb
       - reference/46_aievec_lowering.ipynb
@@ -71,6 +72,7 @@ website:
         - ir/dialects/23_linalg_axes.ipynb
         - ir/dialects/24_linalg_packing.ipynb
         - ir/dialects/25_linalg.ipynb
+        - ir/dialects/29_parameters.ipynb
         - ir/dialects/30_flow_tensor.ipynb
         - ir/dialects/31_flow.ipynb
         - ir/dialects/32_stream.ipynb
@@ -94,6 +96,11 @@ website:
       - options/22_manual.ipynb
       - options/30_register_tile.ipynb
       - options/31_dot_products.ipynb
+    - section: parameters
+      contents:
+      - parameters/00_overview.ipynb
+      - parameters/10_irpa.ipynb
+      - parameters/20_archives.ipynb
     - section: interpreter
       contents:
       - interpreter/00_overview.ipynb
@@ -242,6 +249,8 @@ website:
       - flow/58_global_sizes.ipynb
       - flow/60_hoisting.ipynb
       - flow/61_evaluation.ipynb
+      - flow/62_parameters.ipynb
+      - flow/63_encoder.ipynb
       - flow/64_tensor_ops.ipynb
       - flow/66_workgroups.ipynb
       - flow/67_dispatch_linalg.ipynb
@@ -419,6 +428,7 @@ website:
       - api/35_tuning.ipynb
       - api/38_cache.ipynb
       - api/40_program.ipynb
+      - api/45_encoding.ipynb
       - api/50_bisection.ipynb
       - api/60_jit.ipynb
       - api/70_engines.ipynb

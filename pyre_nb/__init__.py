@@ -20,6 +20,7 @@ __all__ = [
     "PyreError",
     "PyreWarning",
     "compile",
+    "encode_parameters",
     "find_guilty_pass",
     "interpret",
     "jit",
@@ -27,6 +28,7 @@ __all__ = [
     "opt",
     "parse",
     "precision_report",
+    "save_parameters",
     "set_num_threads",
     "simulate",
     "translate",
@@ -39,12 +41,14 @@ if TYPE_CHECKING:
     from . import viz as viz
     from .api.engines import simulate, translate
     from .api.bisection import find_guilty_pass, precision_report
+    from .api.encoding import encode_parameters
     from .api.jit import jit
     from .api.program import compile
     from .api.sources import parse
     from .api.stepping import interpret, opt
     from .api.tuning import tuning_spec
     from .options.flags import Options
+    from .parameters.archives import save_parameters
     from .runtime.program import Program, load
     from .runtime.threads import set_num_threads
 else:
@@ -61,6 +65,8 @@ else:
         "simulate": "api.engines",
         "translate": "api.engines",
         "tuning_spec": "api.tuning",
+        "encode_parameters": "api.encoding",
+        "save_parameters": "parameters.archives",
         "Options": "options.flags",
         "set_num_threads": "runtime.threads",
     }

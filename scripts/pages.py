@@ -20,8 +20,8 @@ PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
 }
 READING_ORDER = (
     "tutorials "
-    "reference errors.ipynb files.ipynb signature.ipynb ir options interpreter input flow codegen llvmcpu aievec "
-    "runtime pipeline api viz cli"
+    "reference errors.ipynb files.ipynb signature.ipynb ir options parameters interpreter input flow "
+    "codegen llvmcpu aievec runtime pipeline api viz cli"
 )
 
 

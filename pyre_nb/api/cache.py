@@ -23,7 +23,7 @@ from .sources import Source, is_onnx, path_of
 from ..errors import OptionError, PyreError
 from ..files import PARTIAL, replacing
 from ..input.mlir.input_types import PLUG_IN_GROUP
-from ..llvmcpu.binary import Binary
+from ..llvmcpu.binary import Binary, is_splat
 from ..options.flag import BOOLEAN, INTEGER, POSITIVE, SHAPES
 from ..options.flags import FLAGS, Options
 from ..runtime import saved
@@ -100,7 +100,8 @@ def fetch(entry: Path) -> Binary | None:
         binary = saved.read(entry).binary
         with suppress(OSError):
             os.utime(entry)  # the mark of its last use
-        return replace(binary, constants=tuple(aligned_copies(binary.constants)))
+        copies = iter(aligned_copies([array for array in binary.constants if not is_splat(array)]))
+        return replace(binary, constants=tuple(a if is_splat(a) else next(copies) for a in binary.constants))
     return None
 
 

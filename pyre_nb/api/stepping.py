@@ -17,7 +17,9 @@ from xdsl.ir import Operation
 
 from .sources import Flags, Source, parse
 from ..errors import CompileError, OptionError, PyreError
+from ..flow.host_pipeline import importing
 from ..flow.legalize import VerifyInputLegality
+from ..flow.parameters import with_parameters
 from ..input.types.passes import type_conversion
 from ..interpreter import program as interpreter
 from ..ir.locations import position_of
@@ -25,6 +27,7 @@ from ..ir.passes import Pass, run_passes
 from ..options.flags import Options
 from ..options.spelling import unknown
 from ..options.target_attribute import target_of
+from ..parameters.archives import Archives, Files
 from ..pipeline.insertions import passes_in, verify_after
 from ..pipeline.phases import PHASE_ATTRIBUTE, PHASES, lower
 
@@ -80,14 +83,18 @@ def opt(
     return module
 
 # %% ../../nbs/api/20_stepping.ipynb #7ad03823
-def interpret(source: Source, *flags: Flags, vscale: int = 1, **keywords: object) -> interpreter.Interpreted:
+def interpret(
+    source: Source, *flags: Flags, vscale: int = 1, parameters: Files = (), **keywords: object
+) -> interpreter.Interpreted:
     "`source` as a callable that NumPy evaluates op by op: slow, and the definition of the right answer."
     if not isinstance(vscale, int) or vscale < 1:
         raise OptionError(f"vscale, the multiple of a scalable vector's length, must be 1 or more, not {vscale!r}")
     module = parse(source, *flags, **keywords)
     if any(op.name == "llvm.func" for op in module.ops):
         raise CompileError("the interpreter does not run the LLVM dialect; give it an earlier phase, or use compile")
-    return interpreter.interpret(run_passes(module, type_conversion(Options(*flags, **keywords))), vscale)
+    options = Options(*flags, **keywords)
+    run_passes(module, [*type_conversion(options), *importing(options)])
+    return interpreter.interpret(with_parameters(module, Archives(parameters)), vscale)
 
 # %% ../../nbs/api/20_stepping.ipynb #4039d268
 @contextmanager

@@ -12,7 +12,7 @@ from .collapse import CollapseDimensions, MergeWindowRows
 from .data_tiling import ConvertMatmulToMmt4d, DataTiling
 from .elementwise_fusion import FuseElementwise
 from .form_dispatches import FormDispatchRegions
-from .host_pipeline import constant_folding
+from .host_pipeline import constant_folding, encoding
 from .late_tiling import HoistEncodingOps
 from .loop_order import InterchangeGenericOps, OrientConstants
 from .matrix_products import ConvertConv1x1ToMatmul, ConvertConvToImg2Col
@@ -100,10 +100,11 @@ def packing(options: Options) -> list[Pass]:
 def dispatch_creation(options: Options) -> list[Pass]:
     late = [*packing(options), HoistEncodingOps(options.const_expr_hoisting), *constant_folding(options)]
     return [
+        *encoding(options) * (options.data_tiling_path != "late"),
         *[RaisePads(only_before_windows=not options.pad_handling)] * (options.pad_handling or options.fuse_padding),
         *[PromoteI1ToI8(), FuseElementwise(move_reshapes=False)] * options.promote_i1_to_i8,
         FormDispatchRegions(options.aggressive_fusion, options.fuse_multi_use, options.fuse_padding),
-        *late * (options.data_tiling_path == "late"),
+        *[*late, *encoding(options)] * (options.data_tiling_path == "late"),
         Canonicalize(),
     ]
 

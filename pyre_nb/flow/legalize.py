@@ -13,13 +13,14 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType, UnrankedT
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..errors import CompileError
-from .globals import Symbols, referenced
+from .globals import Symbols, load_global, referenced
 from .inlining import inline_block
 from .regions import dynamic_sizes, is_tensor
 from ..ir.build import INDEX, Builder, element_type
 from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.flow import FragmentOp
-from ..ir.dialects.flow_tensor import SliceOp, UpdateOp
+from ..ir.dialects.flow_tensor import LiteralOp, SliceOp, UpdateOp
+from ..ir.dialects.parameters import NamedParameter
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
 from ..ir.passes import Pass, all_ops, ops_named, producer, replace
@@ -38,6 +39,8 @@ def _objection(op: Operation, symbols: Symbols, checked: set[int]) -> str | None
         return "a nested module cannot be compiled; move its functions to the outer one"
     if op.name in ("func.call", "util.call") and not symbols.ops[referenced(op)].regions[0].blocks:
         return f"@{referenced(op)} is declared, but has no body to compile"
+    if isinstance(parameter := op.properties.get("initial_value"), NamedParameter):
+        dtype_of(parameter.element_type)
     for value in (*op.results, *(arg for region in op.regions for block in region.blocks for arg in block.args)):
         if id(value.type) not in checked:
             checked.add(id(value.type))
@@ -92,6 +95,13 @@ def _constant(b: Builder, op: Operation, type: Attribute) -> SSAValue:
     return cast(
         b, b.value("arith.constant", (), value.type if isinstance(value, DenseAttr) else type, value=value), type
     )
+
+
+def _parameter(b: Builder, op: Operation, value: NamedParameter, symbols: Symbols) -> SSAValue:
+    "From here on, only globals name parameters."
+    variable = symbols.add_global("__parameter", value.type, initial_value=value)
+    variable.location = op.location
+    return cast(b, load_global(b, variable), op.results[0].type)
 
 
 def _hidden_constant(b: Builder, op: Operation) -> SSAValue:
@@ -179,8 +189,11 @@ class ExpandShorthands(Pass):
     name = "pyre-expand-shorthands"
 
     def run(self, module: ModuleOp) -> None:
+        symbols = Symbols(module)
         for op in all_ops(module)[::-1]:
-            if expansion := _EXPANSIONS.get(op.name):
+            if isinstance(op, LiteralOp) and isinstance(op.value, NamedParameter):
+                replace(op, [_parameter(Builder.before(op), op, op.value, symbols)])
+            elif expansion := _EXPANSIONS.get(op.name):
                 replace(op, [expansion(Builder.before(op), op)])
             elif isinstance(op, FragmentOp):
                 inline_block(op.body.block, list(op.arguments), op)

@@ -35,6 +35,7 @@ _FROM_XDSL = (
 )
 _MODULE_DIALECTS = {
     "aievec_aie1": ("aievec_aie1",),
+    "parameters": ("flow", "stream"),
     "structured": ("linalg",),
     "scf_forall": ("scf", "tensor"),
     "codegen": ("iree_codegen", "iree_cpu"),

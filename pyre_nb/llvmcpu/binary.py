@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['TableKind', 'TABLE', 'DETAILS', 'DETAIL_COUNT', 'ALIGNMENT', 'FailureEntry', 'DispatchEntry', 'TraceEntry',
-           'TableEntry', 'Manifest', 'Binary']
+           'ParameterEntry', 'TableEntry', 'Manifest', 'Binary', 'is_splat']
 
 # %% ../../nbs/llvmcpu/40_binary.ipynb #b41926f4
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,14 @@ class TraceEntry(TypedDict):
     key: str
     values: list[SlotEntry]
 
+# %% ../../nbs/llvmcpu/40_binary.ipynb #7b3dfc95
+class ParameterEntry(TypedDict):
+    constant: int
+    scope: str
+    key: str
+    offset: int
+    until: Literal["initialized", "unloaded"]
+
 # %% ../../nbs/llvmcpu/40_binary.ipynb #eb03910b
 TableKind = Literal["service", "import", "weak", "constant", "variable", "owner", "trace"]
 
@@ -56,6 +64,8 @@ class Manifest(TypedDict):
     dispatches: list[DispatchEntry]
     traces: list[TraceEntry]
     failures: list[FailureEntry]
+    parameters: NotRequired[list[ParameterEntry]]
+    computed: NotRequired[list[str]]
 
 
 TABLE, DETAILS, DETAIL_COUNT = 0, 8, 3
@@ -71,3 +81,8 @@ class Binary:
     code: bytes
     manifest: Manifest
     constants: tuple[NDArray[np.generic], ...]
+
+
+def is_splat(array: NDArray[np.generic]) -> bool:
+    "Whether `array` is one element, broadcast."
+    return array.size > 1 and not any(array.strides)

@@ -28,11 +28,13 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ..errors import CompileError
+from ..flow.bindings import COMPUTED
 from ..ir.build import INDEX, Size, element_type
 from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.flow import ExecutableOp, ExportOp
 from ..ir.dialects.llvm import POINTER
-from .binary import DispatchEntry, TraceEntry
+from ..ir.dialects.parameters import NamedParameter
+from .binary import DispatchEntry, ParameterEntry, TraceEntry
 from .convert_control import call_function
 from .convert_memory import address, byte_count, load_element, require_memory, to_memory
 from .converter import Buffer, Converter, Lowered, Rule, flat_types, memref_type
@@ -97,23 +99,38 @@ def entry_point(function: Operation, linkage: Linkage, rules: Mapping[str, Rule]
     linkage.functions.append(b.finish(entry["symbol"], public=True))
     return entry
 
+# %% ../../nbs/llvmcpu/58_convert_host.ipynb #85a33a96
+def _declare(linkage: Linkage, declared: Operation) -> str:
+    "The slot of a global."
+    type, initial = declared.properties["type"], declared.properties.get("initial_value")
+    if declared.name == "util.global" and isinstance(type, MemRefType):
+        return linkage.data_slot("owner", DenseAttr.of(np.zeros(len(flat_types([type], linkage)), np.int64)))
+    tensor = TensorType(element_type(type), type.get_shape() if isinstance(type, MemRefType) else ())
+    number, place = initial.value.data if isinstance(initial, IntegerAttr | FloatAttr) else 0, len(linkage.constants)
+    if isinstance(initial, NamedParameter):
+        scope, key, offset = initial.scope.data, initial.key.data, -1 if initial.offset is None else initial.offset
+        entry = ParameterEntry(constant=place, scope=scope, key=key, offset=offset, until="initialized")
+        linkage.manifest.setdefault("parameters", []).append(linkage.parameters.setdefault(declared, entry))
+    if COMPUTED in declared.attributes or (declared.name == "util.global" and "is_mutable" not in declared.properties):
+        linkage.manifest.setdefault("computed", []).append(str(place))
+    is_constant = "constant" in declared.properties and isinstance(initial, DenseAttr | NamedParameter)
+    value = initial if isinstance(initial, DenseAttr) else DenseAttr.splat(number, tensor)
+    return linkage.data_slot("constant" if is_constant else "variable", value)
+
+
+def _in_initializer(op: Operation | None) -> bool:
+    return op is not None and (op.name == "util.initializer" or _in_initializer(op.parent_op()))
+
 # %% ../../nbs/llvmcpu/58_convert_host.ipynb #121427c8
 def _global(b: Converter, op: Operation) -> tuple[SSAValue, Attribute]:
     "The address and the type of the global that `op` names."
     [name] = [each for each in op.properties.values() if isinstance(each, SymbolRefAttr)]
     declared = b.linkage.resolve(name.string_value(), op)
-    type, initial = declared.properties["type"], declared.properties.get("initial_value")
     if declared not in b.linkage.globals:
-        if declared.name == "util.global" and isinstance(type, MemRefType):
-            record = DenseAttr.of(np.zeros(len(flat_types([type], b.linkage)), np.int64))
-            b.linkage.globals[declared] = b.linkage.data_slot("owner", record)
-        else:
-            tensor = TensorType(element_type(type), type.get_shape() if isinstance(type, MemRefType) else ())
-            number = initial.value.data if isinstance(initial, IntegerAttr | FloatAttr) else 0
-            value = initial if isinstance(initial, DenseAttr) else DenseAttr.splat(number, tensor)
-            is_constant = "constant" in declared.properties and value is initial
-            b.linkage.globals[declared] = b.linkage.data_slot("constant" if is_constant else "variable", value)
-    return b.table(b.linkage.globals[declared]), type
+        b.linkage.globals[declared] = _declare(b.linkage, declared)
+    if declared in b.linkage.parameters and not _in_initializer(op):
+        b.linkage.parameters[declared]["until"] = "unloaded"
+    return b.table(b.linkage.globals[declared]), declared.properties["type"]
 
 
 def _load_global(b: Converter, op: Operation) -> Lowered:

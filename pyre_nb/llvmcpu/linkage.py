@@ -17,7 +17,7 @@ from xdsl.ir import Attribute, Operation, Region
 from ..errors import CompileError, Position
 from ..ir.dense import DenseAttr
 from ..ir.locations import position_of
-from .binary import FailureEntry, Manifest, TableKind
+from .binary import FailureEntry, Manifest, ParameterEntry, TableKind
 from ..options.target_attribute import target_of
 
 # %% ../../nbs/llvmcpu/51_linkage.ipynb #d1579a68
@@ -54,6 +54,7 @@ class _Tables:
         self.ordinals: dict[str, llvm.GlobalOp] = {}
         self._statuses: dict[tuple[object, ...], int] = {}
         self.globals: dict[Operation, str] = {}
+        self.parameters: dict[Operation, ParameterEntry] = {}
 
     def slot(self, kind: TableKind, key: str) -> str:
         "The global that holds the ordinal of a word of the table."

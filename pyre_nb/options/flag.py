@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['T', 'BOOLEAN', 'INTEGER', 'TEXT', 'POSITIVE', 'LEVELS', 'LEVEL', 'Shapes', 'SHAPES', 'Insertions', 'INSERTIONS',
-           'SPEC', 'Kind', 'one_of', 'Spec', 'Settings', 'Level', 'Flag', 'default_text']
+           'SPEC', 'PATH', 'SCOPED_PATH', 'BYTES', 'Kind', 'one_of', 'Spec', 'several', 'Settings', 'Level', 'Flag',
+           'default_text']
 
 # %% ../../nbs/options/20_flag.ipynb #837b4130
 import os
@@ -127,6 +128,34 @@ def _read_spec(value: object) -> Spec | None:
 
 
 SPEC = Kind("FILE", _read_spec)
+
+# %% ../../nbs/options/20_flag.ipynb #7a8a5b68
+def _read_path(value: object) -> str:
+    if not isinstance(value, str | os.PathLike) or "\0" in (path := os.fsdecode(value)):
+        raise ValueError
+    return path
+
+
+def _read_scoped(value: object) -> str:
+    path = _read_path(value)
+    return f"={path}" if isinstance(value, os.PathLike) and "=" in path else path
+
+
+def _read_size(value: object) -> int:
+    if (size := _read_integer(value)) < 0:
+        raise ValueError
+    return size
+
+
+def several(spelling: str, read: Callable[[object], T]) -> Kind[tuple[T, ...]]:
+    return Kind(
+        spelling,
+        lambda value: tuple(map(read, value if isinstance(value, list | tuple) else [value])),
+        lambda earlier, later: earlier + later,
+    )
+
+
+PATH, SCOPED_PATH, BYTES = Kind("FILE", _read_path), Kind("[SCOPE=]FILE", _read_scoped), Kind("BYTES", _read_size)
 
 # %% ../../nbs/options/20_flag.ipynb #dfe867ef
 class Settings(Protocol):

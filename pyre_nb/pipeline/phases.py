@@ -48,6 +48,7 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
             *host_pipeline.constant_folding(options),
             *fusion_pipeline.global_optimization(options),
             *host_pipeline.constant_folding(options),
+            *host_pipeline.archiving(options),
         ],
         "dispatch-creation": fusion_pipeline.dispatch_creation(options),
         "flow": host_pipeline.flow(options),

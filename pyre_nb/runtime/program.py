@@ -6,16 +6,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import ExecutionError, OptionError, Position, PyreError
 from ..files import replacing
 from ..llvmcpu.binary import Binary
 from ..options.spelling import choose
+from ..parameters.archives import Archives, Files
 from . import loader, saved
 from .function import DispatchTime, Function, Results
 from .native import BUILT
@@ -23,15 +25,16 @@ from .profiles import Profile, Timing
 from .wrapper import services_code
 
 # %% auto #0
-__all__ = ['Program', 'profile_of', 'pieces_of', 'load', 'from_bytes']
+__all__ = ['Program', 'profile_of', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
 
 # %% ../../nbs/runtime/70_program.ipynb #6ddbe282
 class Program:
     "A compiled module. Make one with `compile` or `load`."
 
-    def __init__(self, binary: Binary) -> None:
-        self._obstacle = loader.why_not_here(binary.manifest)
-        self._module = loader.LoadedModule(binary, {}) if self._obstacle else loader.load(binary)
+    def __init__(self, binary: Binary, parameters: Sequence[NDArray[np.generic]] = ()) -> None:
+        self._obstacle = loader.why_not_here(binary.manifest) or loader.why_incomplete(binary, parameters)
+        self._module = loader.LoadedModule(binary, {}) if self._obstacle else loader.load(binary, parameters)
+        self._parameters = parameters
 
     @property
     def functions(self) -> Mapping[str, Function]:
@@ -69,8 +72,8 @@ class Program:
         with replacing(_path(file)) as stream:
             stream.writelines(pieces_of(self._module.binary))
 
-    def __reduce__(self) -> tuple[Callable[[bytes], Program], tuple[bytes]]:
-        return from_bytes, (b"".join(pieces_of(self._module.binary)),)
+    def __reduce__(self) -> tuple[Callable[..., Program], tuple[bytes, str, Sequence[NDArray[np.generic]]]]:
+        return from_bytes, (b"".join(pieces_of(self._module.binary)), "<pickle>", self._parameters)
 
     if not TYPE_CHECKING:
 
@@ -96,19 +99,24 @@ def pieces_of(binary: Binary) -> list[memoryview]:
     "The bytes of the file that holds `binary`."
     return saved.pieces_of(saved.Saved(binary, {} if loader.why_not_here(binary.manifest) else services_code()))
 
-# %% ../../nbs/runtime/70_program.ipynb #b9af9ef0
-def _opened(contents: saved.Saved, position: Position) -> Program:
+# %% ../../nbs/runtime/70_program.ipynb #c3e58400
+def parameters_for(binary: Binary, files: Files) -> list[NDArray[np.generic]]:
+    return list(map(Archives(files).read, loader.references_of(binary)))
+
+
+def _opened(contents: saved.Saved, position: Position, parameters: Sequence[NDArray[np.generic]]) -> Program:
     if obstacle := loader.why_not_here(contents.binary.manifest):
         raise ExecutionError(obstacle, position)
     BUILT.update(contents.runtime)
-    return Program(contents.binary)
+    return Program(contents.binary, parameters)
 
 
-def load(file: str | os.PathLike[str]) -> Program:
+def load(file: str | os.PathLike[str], parameters: Files = ()) -> Program:
     "The program that was saved in `file`. It is native code: load only what you would trust as an executable."
-    return _opened(saved.read(_path(file)), Position(os.fspath(file)))
+    contents = saved.read(_path(file))
+    return _opened(contents, Position(os.fspath(file)), parameters_for(contents.binary, parameters))
 
 
-def from_bytes(data: bytes, label: str = "<pickle>") -> Program:
+def from_bytes(data: bytes, label: str = "<pickle>", parameters: Sequence[NDArray[np.generic]] = ()) -> Program:
     "The program in the bytes of a file. Pickles name this function, so it keeps its name and its module."
-    return _opened(saved.unpack(np.frombuffer(data, np.uint8), Position(label)), Position(label))
+    return _opened(saved.unpack(np.frombuffer(data, np.uint8), Position(label)), Position(label), parameters)

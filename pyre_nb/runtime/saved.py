@@ -7,7 +7,7 @@ __all__ = ['MAGIC', 'VERSION', 'Bytes', 'Header', 'Saved', 'pieces_of', 'checked
 
 # %% ../../nbs/runtime/60_saved.ipynb #ed40861f
 import json
-import mmap
+import math
 import os
 import struct
 import zlib
@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 
 import pyre_nb
 from ..errors import ParseError, Position
-from ..llvmcpu.binary import ALIGNMENT, Binary
+from ..files import mapped
+from ..llvmcpu.binary import ALIGNMENT, Binary, is_splat
 from ..signature import dtype_named
 
 # %% ../../nbs/runtime/60_saved.ipynb #ffb02bd9
@@ -49,7 +50,9 @@ Bytes = NDArray[np.uint8]
 
 
 def _bytes_of(data: bytes | NDArray[np.generic]) -> Bytes:
-    return np.frombuffer(data, np.uint8) if isinstance(data, bytes) else np.ravel(data).view(np.uint8)
+    if isinstance(data, bytes):
+        return np.frombuffer(data, np.uint8)
+    return np.ravel(data.flat[:1] if is_splat(data) else data).view(np.uint8)
 
 
 def _padded(blobs: list[Bytes]) -> Iterator[memoryview]:
@@ -110,10 +113,13 @@ def unpack(data: Bytes, position: Position) -> Saved:
     def blob(entry: Mapping[str, int]) -> Bytes:
         return blobs[entry["offset"] :][: entry["size"]].reshape(entry["size"])
 
+    def array(elements: NDArray[np.generic], shape: list[int]) -> NDArray[np.generic]:
+        return np.broadcast_to(elements[0], shape) if 1 == elements.size < math.prod(shape) else elements.reshape(shape)
+
     try:
         index = json.loads(data[_HEADER.size :][:size].tobytes())
         constants = tuple(
-            blob(entry).view(dtype_named(entry["dtype"])).reshape(entry["shape"]) for entry in index["constants"]
+            array(blob(entry).view(dtype_named(entry["dtype"])), entry["shape"]) for entry in index["constants"]
         )
         runtime = {digest: blob(entry).tobytes() for digest, entry in index["runtime"].items()}
         return Saved(Binary(blob(index["code"]).tobytes(), index["manifest"], constants), runtime)
@@ -123,14 +129,7 @@ def unpack(data: Bytes, position: Position) -> Saved:
 
 def read(file: str | os.PathLike[str]) -> Saved:
     "The contents of `file`, which is mapped into memory for as long as its constants live."
-    position = Position(os.fspath(file))
-    try:
-        with open(file, "rb") as stream:
-            mappable = os.fstat(stream.fileno()).st_size > 0  # a pipe has no size
-            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if mappable else stream.read()
-    except OSError as error:
-        raise ParseError(f"cannot read the file: {error.strerror}", position) from None
-    return unpack(np.frombuffer(data, np.uint8), position)
+    return unpack(np.frombuffer(mapped(file), np.uint8), Position(os.fspath(file)))
 
 
 def is_saved(file: str | os.PathLike[str]) -> bool:

@@ -75,7 +75,7 @@ def test_irees_names_for_the_cpu_device():
         ("--iree-opt-const-eval=maybe", "takes true"),
         ("--iree-opt-const-expr-max-size-increase-threshold=1.5", "takes INTEGER"),
         ("--iree-hal-target-backends=cuda", "takes llvm-cpu"),
-        ("--iree-parameter-export=x.irpa", "not supported"),
+        ("--iree-parameter-export-minimum-size=-1", "takes BYTES"),
         ("--iree-dispatch-creation-data-tiling --iree-global-opt-data-tiling", "not both"),
         ("--iree-llvmcpu-target-cpu=haswel", "unknown"),
         ("--pyre-input-shape=a=1x-3", "takes NAME"),

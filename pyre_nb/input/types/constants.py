@@ -18,6 +18,7 @@ from ...interpreter.values import Array, constant
 from ...ir.attribute_parser import OpaqueAttr
 from ...ir.build import element_type
 from ...ir.dense import INLINE_ELEMENTS, ComplexDenseAttr, DenseAttr, element_text
+from ...ir.dialects.parameters import NamedParameter
 
 # %% ../../../nbs/input/types/02_constants.ipynb #f500a79f
 def fitted(converter: TypeConverter, values: Array, wraps: bool) -> Array:
@@ -67,4 +68,4 @@ def convert_constant(converter: TypeConverter, value: Attribute, report: Callabl
 
 # %% ../../../nbs/input/types/02_constants.ipynb #565ac097
 def is_parameter(value: Attribute | None) -> bool:
-    return value is not None and "parameter.named" in (value.text if isinstance(value, OpaqueAttr) else value.name)
+    return isinstance(value, NamedParameter)

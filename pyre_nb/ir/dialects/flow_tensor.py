@@ -33,6 +33,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ..dense import DenseAttr, dtype_of
+from .parameters import NamedParameter
 from .structured import shape_of
 
 # %% ../../../nbs/ir/dialects/30_flow_tensor.ipynb #c704aefb
@@ -132,13 +133,13 @@ class TieShapeOp(SameTypeOp):
 
 # %% ../../../nbs/ir/dialects/30_flow_tensor.ipynb #3d4a5d71
 class LiteralOp(IRDLOperation):
-    value = prop_def(DenseAttr)
+    value = prop_def()
     result = result_def(TensorType)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         start, value = parser.pos, parser.parse_attribute()
-        if not isinstance(value, DenseAttr):
+        if not isinstance(value, DenseAttr | NamedParameter):
             parser.raise_error("expected a tensor constant, such as dense<1.0> : tensor<4xf32>", start)
         type = parser.parse_type() if parser.parse_optional_punctuation("->") else value.type
         return cls.create(properties={"value": value}, result_types=[type])
@@ -146,10 +147,12 @@ class LiteralOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_attribute(self.value)
-        if self.result.type != self.value.type:
+        if self.result.type != getattr(self.value, "type", None):
             printer.print_string(f" -> {self.result.type}")
 
     def verify_(self) -> None:
+        if not isinstance(self.value, DenseAttr | NamedParameter) or not isinstance(self.value.type, TensorType):
+            raise VerifyException("its value must be a tensor constant, or a parameter of tensor type")
         sizes, seen = self.value.type.get_shape(), shape_of(self.result)
         fits = len(sizes) == len(seen) and all(y in (x, DYNAMIC_INDEX) for x, y in zip(sizes, seen, strict=True))
         if not fits or self.result.type.element_type != self.value.type.element_type:

@@ -41,6 +41,7 @@ from xdsl.utils.exceptions import VerifyException
 from .. import forms
 from ..attribute_parser import AttributeParser
 from ..dense import DenseAttr
+from .parameters import NamedParameter
 from .tensor import ExpandSyntax, verify_fields, verify_reshape, verify_slice, verify_subscripts
 from ..printer import literal_of
 from ..verifier import require, require_types
@@ -149,7 +150,7 @@ class PrefetchOp(IRDLOperation):
 # %% ../../../nbs/ir/dialects/07_memref.ipynb #7bbe410b
 @irdl_op_definition
 class GlobalOp(IRDLOperation):
-    "`memref.global`. The initial value is a `DenseAttr` of tensor type, or `UnitAttr` for `uninitialized`."
+    "`memref.global`. The initial value is a tensor constant, a parameter, or `UnitAttr` for `uninitialized`."
 
     name = "memref.global"
     sym_name = prop_def(SymbolNameConstraint())
@@ -162,9 +163,10 @@ class GlobalOp(IRDLOperation):
 
     def verify_(self) -> None:
         require(DYNAMIC_INDEX not in self.type.get_shape(), "its shape must be static")
-        require(isinstance(self.initial_value, DenseAttr | UnitAttr | None), "its initial value must be a constant")
-        if isinstance(self.initial_value, DenseAttr):
+        if isinstance(self.initial_value, DenseAttr | NamedParameter):
             require_types("the initial value", [self.initial_value.type], [_contents_type(self.type)])
+        else:
+            require(isinstance(self.initial_value, UnitAttr | None), "its initial value must be a constant")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -176,10 +178,12 @@ class GlobalOp(IRDLOperation):
         properties["sym_name"], properties["type"] = parser.parse_symbol_name(), forms.type_after(parser, ":")
         if parser.parse_optional_punctuation("="):
             assert isinstance(parser, AttributeParser)
-            blank = parser.parse_optional_keyword("uninitialized")
-            properties["initial_value"] = (
-                UnitAttr() if blank else parser.parse_dense(_contents_type(properties["type"]))
-            )
+            if parser.parse_optional_keyword("uninitialized"):
+                properties["initial_value"] = UnitAttr()
+            elif parser.source.text.startswith("#", parser.pos):
+                properties["initial_value"] = parser.parse_attribute()
+            else:
+                properties["initial_value"] = parser.parse_dense(_contents_type(properties["type"]))
         return forms.assemble(cls, [], [], parser.parse_optional_attr_dict(), (), **properties)
 
     def print(self, printer: Printer) -> None:
@@ -192,6 +196,8 @@ class GlobalOp(IRDLOperation):
         forms.write(printer, " : ", self.type)
         if isinstance(self.initial_value, DenseAttr):
             printer.print_string(f" = {literal_of(printer, self.initial_value)}")
+        elif isinstance(self.initial_value, NamedParameter):
+            forms.write(printer, " = ", self.initial_value)
         elif self.initial_value is not None:
             printer.print_string(" = uninitialized")
         forms.write_attributes(printer, self, "sym_name", "sym_visibility", "type", "initial_value", "constant")

@@ -44,6 +44,7 @@ from xdsl.utils.exceptions import VerifyException
 from .. import forms
 from ..dense import DenseAttr
 from .arith import parse_constant
+from .parameters import NamedParameter
 from ..verifier import require, require_types
 
 # %% ../../../nbs/ir/dialects/02_util.ipynb #83cd9ee6
@@ -117,7 +118,7 @@ class GlobalOp(IRDLOperation):
     traits = traits_def(SymbolOpInterface())
 
     def verify_(self) -> None:
-        if isinstance(self.initial_value, IntegerAttr | FloatAttr | DenseAttr):
+        if isinstance(self.initial_value, IntegerAttr | FloatAttr | DenseAttr | NamedParameter):
             require_types("the initial value", [self.initial_value.type], [self.type])
 
     @classmethod
