@@ -23,7 +23,7 @@ model = nn.Sequential(
 
 def stripes(count: int) -> tuple[torch.Tensor, torch.Tensor]:
     """Noisy 16x16 images of stripes, and their direction in steps of 45 degrees."""
-    labels, place = torch.randint(4, (count,)), torch.arange(16.0)
+    labels, place = torch.arange(count) % 4, torch.arange(16.0)
     angle = (labels * torch.pi / 4).view(-1, 1, 1, 1)
     phase = place * angle.sin() + place[:, None] * angle.cos() + 7 * torch.rand(count, 1, 1, 1)
     return phase.sin() + 0.5 * torch.randn(count, 1, 16, 16), labels
@@ -36,7 +36,7 @@ for _ in range(100):
     nn.functional.cross_entropy(model(images), labels).backward()
     optimizer.step()
 
-images, labels = stripes(6)
+images, labels = stripes(8)
 exported = torch.export.export(model.eval(), (images,), dynamic_shapes=[{0: torch.export.Dim("batch")}])
 here = Path(__file__).parent
 (here / "stripes.mlir").write_text(str(fx.export_and_import(exported, output_type="torch")))

@@ -95,6 +95,8 @@ np.add(x, 1, dtype=np.float64); x[1]; x[-1, 2, 3]; x[..., None, ::-2]; x[:, 5:];
 x[[1, 0], :, [[2], [3]]]; x[:, m.argmax(0), -1]; x[0, :, [1, 2]]; v[v.argmin()]; x[:, np.eye(3, 4, dtype=bool)]
 x[:, [0], ..., [1]]; x[[]]; sum(row for row in m); x.size * v; v.astype(np.result_type(v, 1.0))
 np.sort(x, 1); np.sort(m / v, None); x.argsort(stable=True)
+np.average(x, 1, m[:, 0] * 0 + 2); np.average(m, weights=m * m); np.average(x); np.unstack(x, axis=1)[2]
+np.broadcast_arrays(x, v)[1]; np.lib.stride_tricks.sliding_window_view(x, (2, 3), (1, 2)); divmod(x, 2)[1]
 """
 CALLS = [call for line in CALL_TEXT.strip().splitlines() for call in line.split("; ")]
 

@@ -20,13 +20,15 @@ def check(name, run):
         np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4, strict=True)
 
 
-@pytest.mark.parametrize("name", [name for name in FILES if name.endswith((".torch", ".tosa"))])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name.endswith((".torch", ".tosa")) else pytest.mark.slow) for name in FILES]
+)
 def test_interpreted(name):
     check(name, pyre.interpret)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", [name for name in FILES if name.endswith(".torch")])
 def test_compiled(name):
     check(name, pyre.compile)
 

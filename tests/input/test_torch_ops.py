@@ -141,3 +141,22 @@ def test_attention_with_a_mask():
     }}""")
     weights = np.exp(q @ k.mT / 2) * mask
     np.testing.assert_allclose(program(q, k, v, mask), weights / weights.sum(-1, keepdims=True) @ v, atol=1e-5)
+
+
+@pytest.mark.parametrize("k", [3, 60])
+def test_top_k_by_selection_and_by_sorting(k):
+    x = np.random.default_rng(0).integers(0, 9, (101, 3)).astype(np.float32)
+    x[:, 0], x[[7, 50], 1] = -np.inf, np.nan
+    given, results = "!torch.vtensor<[101,3],f32>", f"!torch.vtensor<[{k},3],f32>, !torch.vtensor<[{k},3],si64>"
+    values, positions = pyre.compile(f"""
+    func.func @main(%x: {given}) -> ({results}) {{
+      %k = torch.constant.int {k}
+      %dim = torch.constant.int 0
+      %yes = torch.constant.bool true
+      %v, %i = torch.aten.topk %x, %k, %dim, %yes, %yes
+          : {given}, !torch.int, !torch.int, !torch.bool, !torch.bool -> {results}
+      return %v, %i : {results}
+    }}""")(x)
+    expected = np.argsort(np.where(np.isnan(x), -99, -x), 0, stable=True)[:k]
+    np.testing.assert_array_equal(positions, expected)
+    np.testing.assert_array_equal(values, np.take_along_axis(x, expected, 0))

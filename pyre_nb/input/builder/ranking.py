@@ -8,12 +8,40 @@ __all__ = ['ranked']
 # %% ../../../nbs/input/builder/22_ranking.ipynb #a76b0e86
 from collections.abc import Sequence
 
+import numpy as np
+
+from .control import repeat
+from .gather_scatter import updated
 from .graph import Tensor, as_size
-from .layout import narrow
-from .loops import convert
-from .scalars import INT64, Scalar
+from .layout import narrow, replaced
+from .loops import convert, elementwise, full, identity_of
+from .reductions import is_extreme, reduce
+from .scalars import BOOL, INT64, Scalar
 from .sizes import Dim, less
 from .sorting import in_order, sorted_order
+
+# %% ../../../nbs/input/builder/22_ranking.ipynb #879d06b5
+_POSITION = np.dtype(np.int32)
+
+
+def _greatest(x: Tensor, axis: int, k: int) -> Tensor:
+    "The positions of the `k` greatest elements, in order."
+    graph, lowest, nowhere = x.graph, identity_of("max", x.dtype), identity_of("min", _POSITION)
+
+    def candidate(element: Scalar, best: Scalar, is_taken: Scalar) -> Scalar:
+        return (is_extreme(element, best) & ~is_taken).where(element.body.position(x.rank - 1).to(_POSITION), nowhere)
+
+    def strike(is_taken: Scalar, chosen: Scalar) -> Scalar:
+        return is_taken | chosen.eq(chosen.body.position(axis).to(_POSITION))
+
+    def step(i: Dim, state: list[Tensor]) -> list[Tensor]:
+        order, taken = state
+        best = reduce("max", x, [axis], lambda element, is_taken: is_taken.where(lowest, element), taken)
+        chosen = reduce("min", x, [axis], candidate, best, taken)
+        return [updated(order, chosen, replaced([0] * x.rank, axis, i)), elementwise(strike, taken, chosen)]
+
+    start = [full(graph, replaced(x.shape, axis, k), 0, _POSITION), full(graph, x.shape, 0, BOOL)]
+    return repeat(graph, k, step, start)[0]
 
 # %% ../../../nbs/input/builder/22_ranking.ipynb #8d4dcac8
 def ranked(x: Tensor, axis: int, *, descending: bool = False, k: Dim | None = None) -> tuple[Tensor, Tensor]:
@@ -23,8 +51,16 @@ def ranked(x: Tensor, axis: int, *, descending: bool = False, k: Dim | None = No
         (a,), (b,) = (second, first) if descending else (first, second)
         return (a < b) | (a.eq(a) & b.ne(b))
 
-    order = sorted_order([x], axis, precedes)
-    if k is not None:
-        x.graph.require(less(k, x.shape[axis] + 1), f"a {x} does not have {k} elements along dimension {axis}")
-        order = narrow(order, axis, 0, as_size(x.graph, k, "the result"))
+    size = x.shape[axis]
+    k = size if k is None else as_size(x.graph, k, "the result")
+    x.graph.require(less(k, size + 1), f"a {x} does not have {k} elements along dimension {axis}")
+    if (
+        descending
+        and isinstance(k, int)
+        and isinstance(size, int)
+        and 0 < k < size.bit_length() ** 2 // 2 < size < 2**31
+    ):
+        order = _greatest(x, axis, k)
+    else:
+        order = narrow(sorted_order([x], axis, precedes), axis, 0, k)
     return in_order(x, order, axis), convert(order, INT64)

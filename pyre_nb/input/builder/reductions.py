@@ -9,6 +9,7 @@ __all__ = ['reduce', 'drop', 'mean', 'moments', 'inverse_deviation', 'softmax', 
 # %% ../../../nbs/input/builder/07_reductions.ipynb #c2835797
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Region
 
@@ -104,11 +105,13 @@ def is_extreme(element: Scalar, extreme: Scalar) -> Scalar:
 def arg_extreme(combine: str, x: Tensor, axis: int, *, last: bool = False) -> Tensor:
     "The position of the first, or last, `max` or `min` along `axis`, which stays with size 1."
     x.graph.require(less(0, x.shape[axis]), f"an empty dimension has no {combine}imum")
+    dtype = np.dtype(np.int32) if less(x.shape[axis], 2**31) == 1 else INT64  # twice as many fit in a vector
 
     def candidate(element: Scalar, extreme: Scalar) -> Scalar:
-        return is_extreme(element, extreme).where(element.body.position(x.rank - 1), 0 if last else limits(INT64)[1])
+        position = element.body.position(x.rank - 1).to(dtype)
+        return is_extreme(element, extreme).where(position, 0 if last else limits(dtype)[1])
 
-    return reduce("max" if last else "min", x, [axis], candidate, reduce(combine, x, [axis]))
+    return convert(reduce("max" if last else "min", x, [axis], candidate, reduce(combine, x, [axis])), INT64)
 
 # %% ../../../nbs/input/builder/07_reductions.ipynb #675fc39b
 def _round(x: Tensor, axis: int, distance: Dim, combine: str) -> Tensor:

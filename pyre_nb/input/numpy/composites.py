@@ -60,6 +60,17 @@ def _norm(x: Numbers, ord: float | str | None = None, axis: Axis = None, keepdim
     return np.sum(size**ord if ord else size != 0, axes, size.dtype, keepdims=keepdims) ** (1 / (ord or 1))
 
 
+def _average(a: Numbers, axis: int | None = None, weights: Numbers | None = None, *, keepdims: bool = False) -> object:
+    if weights is None:
+        return np.mean(a, axis, keepdims=keepdims)
+    if np.shape(weights) != np.shape(a):  # then it is one weight for each position along the axis
+        d = normalize_axis_index(cast(int, axis), np.ndim(a))
+        weights = np.broadcast_to(np.reshape(weights, (a.shape[d], *[1] * (a.ndim - d - 1))), a.shape)
+    dtype = np.result_type(a, weights, *[np.float64] * (not is_float(a.dtype)))
+    total = np.sum(np.multiply(a, weights, dtype=dtype), axis, keepdims=keepdims)
+    return total / np.sum(weights, axis, dtype, keepdims=keepdims)
+
+
 def _round(a: Numbers, decimals: int = 0) -> object:
     if not is_float(a.dtype) and decimals >= 0:
         return np.copy(a)
@@ -135,6 +146,14 @@ def _diff(a: Numbers, n: int = 1, axis: int = -1) -> Numbers:
     return a
 
 
+def _windows(x: Numbers, window_shape: int | Sequence[int], axis: Axis = None) -> Numbers:
+    np.lib.stride_tricks.sliding_window_view(stand_in(x.shape), window_shape, axis)
+    chosen = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, allow_duplicate=True)
+    for d, size in zip(chosen, np.atleast_1d(window_shape).tolist(), strict=True):
+        x = np.stack([_part(x, d, i, x.shape[d] - size + 1 + i) for i in range(size)], -1)
+    return x
+
+
 def _repeat(a: Numbers, repeats: int | Sequence[int], axis: int | None = None) -> Numbers:
     if axis is None:
         return _repeat(np.ravel(a), repeats, 0)
@@ -172,6 +191,12 @@ COMPOSITES: dict[object, Callable[..., object]] = {
     np.dstack: lambda tup: np.concatenate([np.atleast_3d(each) for each in tup], 2),
     np.column_stack: lambda tup: np.hstack([each if np.ndim(each) > 1 else np.reshape(each, (-1, 1)) for each in tup]),
     np.append: lambda arr, values, axis=None: np.concatenate([arr, values], axis),
+    np.unstack: lambda x, *, axis=0: tuple(np.moveaxis(x, axis, 0)),
+    np.broadcast_arrays: lambda *args: tuple(
+        np.broadcast_to(a, np.broadcast_shapes(*map(np.shape, args))) for a in args
+    ),
+    np.lib.stride_tricks.sliding_window_view: _windows,
+    np.average: _average,
     np.flipud: lambda m: m[::-1],
     np.fliplr: lambda m: m[:, ::-1],
     np.isclose: lambda a, b, rtol=1e-5, atol=1e-8: (

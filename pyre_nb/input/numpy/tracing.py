@@ -116,6 +116,9 @@ class Arithmetic:
     __neg__, __pos__, __abs__, __invert__ = map(_operator, (np.negative, np.positive, np.absolute, np.invert))
     __eq__, __ne__ = map(cast("Callable[[np.ufunc], Callable[..., bool]]", _operator), (np.equal, np.not_equal))
 
+    def __divmod__(self, other: object) -> tuple[Traced, Traced]:
+        return self // other, self % other
+
     __bool__ = _needs_elements("decide a branch", "use np.where(condition, a, b)")
     __int__ = __float__ = __complex__ = __round__ = item = tolist = _needs_elements(
         "become a Python number", "keep to NumPy's functions, or return it and convert the result"
