@@ -92,6 +92,7 @@ website:
       - options/11_targets.ipynb
       - options/12_target_attribute.ipynb
       - options/20_flag.ipynb
+      - options/20_parameter_flags.ipynb
       - options/21_flags.ipynb
       - options/22_manual.ipynb
       - options/30_register_tile.ipynb

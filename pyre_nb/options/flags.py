@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['GROUPS', 'FLAGS', 'Levels', 'TypeConversion', 'Preprocessing', 'GlobalOptimization', 'Forms', 'DataTiling',
-           'Parameters', 'DispatchCreation', 'CodeGeneration', 'Input', 'Debugging', 'flags_of', 'find_flag', 'Options']
+           'DispatchCreation', 'CodeGeneration', 'Input', 'Debugging', 'flags_of', 'find_flag', 'Options']
 
 # %% ../../nbs/options/21_flags.ipynb #10dbf5e8
 import shlex
@@ -16,20 +16,17 @@ from typing import Literal
 from ..errors import OptionError, warn
 from pyre_nb.options.flag import (
     BOOLEAN,
-    BYTES,
     INSERTIONS,
     INTEGER,
     LEVEL,
-    PATH,
     POSITIVE,
-    SCOPED_PATH,
     SHAPES,
     SPEC,
     TEXT,
     Flag,
     one_of,
-    several,
 )
+from .parameter_flags import RENAMED, Parameters
 from .spelling import unknown
 from .targets import Target
 
@@ -189,47 +186,6 @@ class DataTiling:
         False,
         "Pack after dispatches are formed, and not before.",
     )
-
-# %% ../../nbs/options/21_flags.ipynb #2abf4695
-class Parameters:
-    "Parameters"
-
-    parameter_import: Flag[tuple[str, ...]] = Flag(
-        "iree-parameter-import",
-        several(SCOPED_PATH.spelling, SCOPED_PATH.read),
-        (),
-        "An archive from which the next two flags make constants. May be repeated.",
-    )
-    parameter_import_keys: Flag[tuple[str, ...]] = Flag(
-        "iree-parameter-import-keys", several("KEY", TEXT.read), (), "Import this key, from any scope. May be repeated."
-    )
-    parameter_import_maximum_size = Flag(
-        "iree-parameter-import-maximum-size", BYTES, 0, "Also import every parameter of at most this size."
-    )
-    parameter_export = Flag(
-        "iree-parameter-export", SCOPED_PATH, "", "Move the weights, once they are packed, to this .irpa archive."
-    )
-    parameter_export_minimum_size = Flag(
-        "iree-parameter-export-minimum-size", BYTES, 0, "With the flag above, leave smaller weights in the program."
-    )
-    parameter_splat = Flag("iree-parameter-splat", PATH, "", "Write a tiny .irpa archive of zeros for every parameter.")
-    parameter_encoder_output_file = Flag(
-        "iree-parameter-encoder-output-file",
-        PATH,
-        "",
-        "Move the packing of parameters to a module in this .mlir file, which makes a second archive.",
-    )
-    parameter_encoder_mode = Flag(
-        "iree-parameter-encoder-mode",
-        one_of("consolidate", "overlay"),
-        "consolidate",
-        "Whether that archive has all that the program needs, or only what the encoder computes.",
-    )
-    parameter_encoder_output_scope = Flag(
-        "iree-parameter-encoder-output-scope", TEXT, "encoded", "The scope in which the program looks for that archive."
-    )
-    opt_export_parameters = Flag("iree-opt-export-parameters", SCOPED_PATH, "", "Deprecated: --iree-parameter-export.")
-    opt_splat_parameters = Flag("iree-opt-splat-parameters", PATH, "", "Deprecated: --iree-parameter-splat.")
 
 # %% ../../nbs/options/21_flags.ipynb #cb415c2e
 class DispatchCreation:
@@ -413,7 +369,6 @@ def flags_of(group: type) -> list[Flag[object]]:
 # %% ../../nbs/options/21_flags.ipynb #4878b96a
 FLAGS = {flag.name: flag for group in GROUPS for flag in flags_of(group)}
 _KEYWORDS = {key: flag for flag in FLAGS.values() for key in (flag.attribute, flag.name.replace("-", "_"))}
-_RENAMED = {"iree-opt-export-parameters": "iree-parameter-export", "iree-opt-splat-parameters": "iree-parameter-splat"}
 _UNSUPPORTED = """
     iree-native-bindings-support iree-tflite-bindings-support
     iree-execution-model
@@ -478,9 +433,9 @@ class Options(
         given: dict[str, object] = {}
         named = [(find_flag(key, key, _KEYWORDS, ""), value) for key, value in keywords.items()]
         for flag, raw in [*_settings(flags), *named]:
-            if flag.name in _RENAMED:
-                warn(f"--{flag.name} is deprecated; use --{_RENAMED[flag.name]}")
-                flag = FLAGS[_RENAMED[flag.name]]
+            if flag.name in RENAMED:
+                warn(f"--{flag.name} is deprecated; use --{RENAMED[flag.name]}")
+                flag = FLAGS[RENAMED[flag.name]]
             value, earlier = flag.read(raw), given.get(flag.attribute)
             given[flag.attribute] = flag.kind.join(earlier, value) if flag.kind.join and earlier else value
         vars(self)["given"] = MappingProxyType(given)

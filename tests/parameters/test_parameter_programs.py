@@ -117,6 +117,21 @@ def test_archives_share_a_scope_and_the_first_wins():
     assert is_right(pyre.compile(LAYER, parameters=["unscoped.irpa", "model=first.safetensors", "model=second.irpa"]))
 
 
+def test_parameters_pass_through_a_front_end():
+    source = """
+    util.global private @u = #stream.parameter.named<"u"> : tensor<2xui8>
+    util.global private @c = #flow.parameter.named<"c"> : tensor<2xcomplex<f32>>
+    func.func @main() -> (tensor<2xf32>, tensor<2xf32>) {
+      %u = util.global.load @u : tensor<2xui8>
+      %c = util.global.load @c : tensor<2xcomplex<f32>>
+      %floats = stablehlo.convert %u : (tensor<2xui8>) -> tensor<2xf32>
+      %imaginary = stablehlo.imag %c : (tensor<2xcomplex<f32>>) -> tensor<2xf32>
+      return %floats, %imaginary : tensor<2xf32>, tensor<2xf32>
+    }"""
+    pyre.save_parameters("u.irpa", {"u": np.uint8([1, 200]), "c": np.complex64([1 + 2j, 3 - 4j])})
+    assert [x.tolist() for x in pyre.compile(source, parameters="u.irpa")()] == [[1, 200], [2, -4]]
+
+
 def test_a_type_conversion_casts_the_stored_type():
     with pytest.warns(pyre.PyreWarning):
         program = pyre.compile(LAYER, demote_f32_to_f16=True, parameters=GIVEN)

@@ -32,6 +32,7 @@ from ...ir.build import Builder, element_type
 from ...ir.canonicalize import erase_dead
 from ...ir.context import op_class
 from ...ir.dense import ComplexDenseAttr, DenseAttr, dtype_of
+from ...ir.dialects.parameters import NamedParameter
 from ...ir.locations import position_of
 from ...ir.passes import Pass, all_ops
 
@@ -121,6 +122,8 @@ def _lowered_attribute(front_end: FrontEnd, attribute: Attribute) -> Attribute:
     if isinstance(attribute, DenseAttr):
         (type,) = lowered_types(attribute.type)
         return attribute if type == attribute.type else DenseAttr.of(attribute.array, type)
+    if isinstance(attribute, NamedParameter):
+        return attribute.new([*attribute.parameters[:-1], _lowered_attribute(front_end, attribute.type)])
     if isinstance(attribute, FunctionType):
         sides = ([*map(front_end.builtin_type, side)] for side in (attribute.inputs, attribute.outputs))
         return lowered_types(FunctionType.from_lists(*sides))[0]
