@@ -25,6 +25,11 @@ website:
     - errors.ipynb
     - files.ipynb
     - signature.ipynb
+    - section: display
+      contents:
+      - display/00_overview.ipynb
+      - display/10_markup.ipynb
+      - display/20_highlighting.ipynb
     - section: ir
       contents:
       - ir/00_overview.ipynb
@@ -433,6 +438,7 @@ website:
       - api/50_bisection.ipynb
       - api/60_jit.ipynb
       - api/70_engines.ipynb
+      - api/80_magic.ipynb
     - section: viz
       contents:
       - viz/00_overview.ipynb

@@ -37,7 +37,15 @@ __all__ = [
 
 from .errors import ArgumentError, CheckError, CompileError, ExecutionError, OptionError, ParseError, PyreError, PyreWarning
 
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    "What `%load_ext pyre_nb` calls, to add the `%%mlir` magic."
+    import_module(f"{__name__}.api.magic").register(shell)
+
+
 if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
     from . import viz as viz
     from .api.engines import simulate, translate
     from .api.bisection import find_guilty_pass, precision_report

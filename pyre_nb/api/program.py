@@ -47,6 +47,10 @@ class CompiledProgram(Program):
         super().__init__(binary, parameters_for(binary, parameters) if parameters else ())
         self._reread, self.options = reread, options
 
+    def source(self) -> ModuleOp:
+        "A new module: the program as it was read, before any pass."
+        return self._reread()
+
     def ir(self, phase: str = "input") -> ModuleOp:
         "A new module: the program at the end of `phase`, which is one of the names that `--compile-to` takes."
         with warnings.catch_warnings(action="ignore", category=PyreWarning):  # the compile has given them already

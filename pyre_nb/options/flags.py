@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['GROUPS', 'FLAGS', 'Levels', 'TypeConversion', 'Preprocessing', 'GlobalOptimization', 'Forms', 'DataTiling',
-           'DispatchCreation', 'CodeGeneration', 'Input', 'Debugging', 'flags_of', 'find_flag', 'Options']
+           'DispatchCreation', 'CodeGeneration', 'Input', 'Debugging', 'flags_of', 'find_flag', 'Options', 'value_text',
+           'settings_table']
 
 # %% ../../nbs/options/21_flags.ipynb #10dbf5e8
 import shlex
@@ -13,6 +14,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import Literal
 
+from ..display.markup import Html, Shown, table
 from ..errors import OptionError, warn
 from pyre_nb.options.flag import (
     BOOLEAN,
@@ -424,6 +426,7 @@ class Options(
     DispatchCreation,
     CodeGeneration,
     Debugging,
+    Shown,
 ):
     "The settings of a compile: `Options('--iree-opt-level=O3', const_eval=False)`."
 
@@ -485,3 +488,19 @@ class Options(
 
     def __repr__(self) -> str:
         return f"Options({', '.join(f'{name}={value!r}' for name, value in self.given.items())})"
+
+    def _html(self) -> Html:
+        return settings_table(self, [flag for flag in FLAGS.values() if self.origin(flag.name) != "default"])
+
+# %% ../../nbs/options/21_flags.ipynb #1281a51d
+def value_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, int) else str(getattr(value, "file", value) or "none")
+
+
+def settings_table(options: Options, flags: Iterable[Flag[object]]) -> Html:
+    def row(flag: Flag[object]) -> list[str]:
+        text, origin = value_text(flag.value_in(options)), options.origin(flag.name)
+        level = flag.follows and f"--{flag.follows.name}={flag.follows.value_in(options)}"
+        return [f"--{flag.name}", text, f"from {level}" if origin == "level" else origin]
+
+    return table(["Flag", "Value", "Origin"], map(row, flags))

@@ -8,6 +8,8 @@ __all__ = ['Timing', 'Profile']
 # %% ../../nbs/runtime/45_profiles.ipynb #1664cb10
 from dataclasses import dataclass
 
+from ..display.markup import Html, Shown, first_few, share, table
+
 # %% ../../nbs/runtime/45_profiles.ipynb #d558b7a0
 @dataclass(frozen=True)
 class Timing:
@@ -24,16 +26,19 @@ class Timing:
         return self.flops / self.seconds / 1e9 if self.flops and self.seconds else None
 
 # %% ../../nbs/runtime/45_profiles.ipynb #e30cdcaf
-class Profile(tuple[Timing, ...]):
+class Profile(tuple[Timing, ...], Shown):
     "The `Timing` of each dispatch."
 
     @property
     def seconds(self) -> float:
         return sum(row.seconds for row in self)
 
+    def _total(self) -> Timing:
+        return Timing("total", (), 1, self.seconds, sum(row.flops or 0 for row in self))
+
     def table(self, peak_gflops: float | None = None) -> str:
         "The rows and their total, with the share of `peak_gflops` that each reaches if that is given."
-        total = Timing("total", (), 1, self.seconds, sum(row.flops or 0 for row in self))
+        total = self._total()
         width = max(len("dispatch"), *(len(row.name) for row in (*self, total)))
         lines = [f"{'dispatch':{width}}         ms   time  GFLOP/s{'  of peak' if peak_gflops else ''}  source"]
         for row in (*self, total):
@@ -41,9 +46,15 @@ class Profile(tuple[Timing, ...]):
             line += f" {row.gflops:8.1f}" if row.gflops else f" {'-':>8}"
             if peak_gflops:
                 line += f" {row.gflops / peak_gflops:8.0%}" if row.gflops else f" {'-':>8}"
-            more = f" and {len(row.sources) - 3} more" if len(row.sources) > 3 else ""
-            lines.append(f"{line}  {', '.join(row.sources[:3])}{more}".rstrip())
+            lines.append(f"{line}  {first_few(row.sources)}".rstrip())
         return "\n".join(lines)
 
     def __repr__(self) -> str:
         return self.table()
+
+    def _html(self) -> Html:
+        total, rows = self._total(), []
+        for row in (*self, total):
+            part, speed = share(row.seconds / (total.seconds or 1)), f"{row.gflops:.1f}" if row.gflops else "-"
+            rows.append([row.name, f"{row.seconds * 1e3:.3f}", part, speed, first_few(row.sources)])
+        return table(["Dispatch", "ms", "Share of the time", "GFLOP/s", "Source"], rows)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ..display.markup import Html, Shown, table
 from ..errors import ExecutionError, OptionError, Position, PyreError
 from ..files import replacing
 from ..llvmcpu.binary import Binary
@@ -23,12 +24,13 @@ from .function import DispatchTime, Function, Results
 from .native import BUILT
 from .profiles import Profile, Timing
 from .wrapper import services_code
+from ..signature import Signature
 
 # %% auto #0
-__all__ = ['Program', 'profile_of', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
+__all__ = ['Program', 'summary_of', 'profile_of', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
 
 # %% ../../nbs/runtime/70_program.ipynb #6ddbe282
-class Program:
+class Program(Shown):
     "A compiled module. Make one with `compile` or `load`."
 
     def __init__(self, binary: Binary, parameters: Sequence[NDArray[np.generic]] = ()) -> None:
@@ -60,6 +62,9 @@ class Program:
     def __repr__(self) -> str:
         return f"<Program: {self._obstacle or '; '.join(str(each.signature) for each in self.functions.values())}>"
 
+    def _html(self) -> Html:
+        return summary_of(self._module.binary, self._obstacle)
+
     def profile(self, /, *arguments: object, **named: object) -> Profile:
         "Call the program once, and time each dispatch."
         return profile_of(self, self._main, *arguments, **named)
@@ -81,6 +86,18 @@ class Program:
             if name in ("ir", "llvm_ir", "assembly", "dispatches"):
                 raise PyreError(f"a program that was loaded has no '{name}'; compile its source to look inside it")
             return object.__getattribute__(self, name)
+
+# %% ../../nbs/runtime/70_program.ipynb #20371f84
+def summary_of(binary: Binary, obstacle: str | None) -> Html:
+    manifest, weights = binary.manifest, sum(constant.nbytes for constant in binary.constants)
+    calls = [entry["name"] for entry in manifest["dispatches"]]
+    rows: list[list[object]] = [
+        *(["Function", Signature.of(entry)] for entry in manifest["functions"]),
+        ["Target", manifest["triple"]],
+        ["Dispatches", f"{len(calls)}, of {len(set(calls))} kernel{'s' * (len(set(calls)) != 1)}"],
+        ["Size", f"{len(binary.code):,} bytes of code, {weights:,} bytes of constants"],
+    ]
+    return table(["Program", ""], [*rows, *[["Cannot be called", obstacle]] * bool(obstacle)])
 
 # %% ../../nbs/runtime/70_program.ipynb #fe3a88af
 def profile_of(program: Program, function: Function, /, *arguments: object, **named: object) -> Profile:

@@ -4,12 +4,11 @@
 
 # %% auto #0
 __all__ = ['BLUE', 'ORANGE', 'GREEN', 'RED', 'PURPLE', 'SKY', 'COLOURS', 'INK', 'GREY', 'PALE', 'Piece', 'CSS', 'picture', 'png',
-           'new_figure', 'Html', 'markup_of', 'note', 'table']
+           'new_figure', 'markup_of', 'note', 'Html', 'table']
 
 # %% ../../nbs/viz/01_figures.ipynb #15b5f10f
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import wraps
 from html import escape
 from io import BytesIO
@@ -18,6 +17,10 @@ from typing import ParamSpec, TypeAlias
 import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from ..display.markup import Html, table
+
+_all_ = ["Html", "table"]
 
 # %% ../../nbs/viz/01_figures.ipynb #7c4d1323
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
@@ -67,14 +70,7 @@ def new_figure(width: float = 8, height: float = 3, *, arranged: bool = True) ->
     "An empty figure, in inches, that a notebook can show. Having its axes `arranged` doubles the time to draw it."
     return _Shown((width, height), layout="constrained" if arranged else None)
 
-# %% ../../nbs/viz/01_figures.ipynb #ac2be6b5
-@dataclass(frozen=True)
-class Html:
-    "Markup that is shown as it is. Whoever makes one escapes the text that goes into it."
-
-    markup: str
-
-
+# %% ../../nbs/viz/01_figures.ipynb #eff5942a
 Piece: TypeAlias = Figure | Html | str
 
 
@@ -89,17 +85,6 @@ def markup_of(piece: Piece) -> str:
 def note(text: str, *, problem: bool = False) -> Html:
     "A paragraph of `text`, which stands out if it tells of a `problem`."
     return Html(f'<p class="pyre-{"problem" if problem else "note"}">{escape(text)}</p>')
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
-    "A table whose cells are shown as text, but for those that are `Html`."
-
-    def line(tag: str, cells: Sequence[object]) -> str:
-        texts = (cell.markup if isinstance(cell, Html) else escape(str(cell)) for cell in cells)
-        return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
-
-    body = line("th", headings) + "".join(line("td", row) for row in rows)
-    return Html(f'<table data-quarto-disable-processing="true">{body}</table>')
 
 
 CSS = f"""<style>

@@ -18,6 +18,7 @@ from typing import TypeAlias
 import ipywidgets
 from IPython.core.getipython import get_ipython
 
+from ..display.markup import in_markdown
 from ..errors import OptionError, PyreError
 from .figures import CSS, Piece, markup_of, note
 
@@ -245,6 +246,4 @@ class Widget:
     def _repr_mimebundle_(self, **_: object) -> object:
         if hasattr(get_ipython(), "kernel"):
             return _Live(self.view, self.controls, self.state).box._repr_mimebundle_()
-        # For an HTML output, Quarto loads scripts from the network. For raw HTML inside Markdown, it does not.
-        page = self.page("PYRE_FRAMES" in os.environ).replace("`", "&#96;")
-        return {"text/markdown": f"```{{=html}}\n{page}\n```"}
+        return {"text/markdown": in_markdown(self.page("PYRE_FRAMES" in os.environ))}

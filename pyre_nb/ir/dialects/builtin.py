@@ -11,10 +11,11 @@ from typing import Self
 from xdsl.dialects import builtin
 from xdsl.parser import Parser
 
+from ...display.markup import Html, Shown
 from ..printer import to_text
 
 # %% ../../../nbs/ir/dialects/01_builtin.ipynb #7b856aaa
-class ModuleOp(builtin.ModuleOp):
+class ModuleOp(builtin.ModuleOp, Shown):
     "`builtin.module`"
 
     def __str__(self) -> str:
@@ -25,6 +26,11 @@ class ModuleOp(builtin.ModuleOp):
 
     def __repr__(self) -> str:
         return to_text(self)
+
+    def _html(self) -> Html:
+        from pyre_nb.display.highlighting import highlighted  # a compile should not wait for Pygments to load
+
+        return highlighted(to_text(self))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
