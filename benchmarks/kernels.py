@@ -11,8 +11,6 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-import numpy as np
-
 import pyre_nb as pyre
 from benchmarks.engines import (
     Case,
@@ -21,16 +19,14 @@ from benchmarks.engines import (
     conclude,
     error_of,
     measure,
-    median_seconds,
     speed_goals,
     started,
 )
 from benchmarks.kernel_graphs import Kernel, kernels
 from benchmarks.model_files import path_of
-from pyre_nb.cli.peak import peak_gflops
+from pyre_nb.api.peak import peak_gflops, streaming_seconds
 
 TOLERANCE = 1e-4
-ROW = 1024
 
 
 def case_of(kernel: Kernel) -> Case:
@@ -40,19 +36,6 @@ def case_of(kernel: Kernel) -> Case:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents)
     return Case(path, kernel.inputs)
-
-
-def streaming_seconds(size: int) -> float:
-    "The time to sum rows that have `size` bytes in all, which is the least that can be done with each byte."
-    rows = np.ones((max(1, size // (4 * ROW)), ROW), np.float32)
-    x, y = f"tensor<{len(rows)}x{ROW}xf32>", f"tensor<{len(rows)}xf32>"
-    program = pyre.compile(f"""
-    func.func @main(%x: {x}) -> {y} {{
-      %zeros = arith.constant dense<0.0> : {y}
-      %y = linalg.reduce {{ arith.addf }} ins(%x : {x}) outs(%zeros : {y}) dimensions = [1]
-      return %y : {y}
-    }}""")
-    return min(median_seconds(lambda inputs: program(rows), {}, 0.03) for _ in range(3))
 
 
 def share_of_limit(kernel: Kernel, report: Report, peak: float) -> str:

@@ -11,6 +11,7 @@ website:
       - reference/20_command.ipynb
       - reference/30_flags.ipynb
       - reference/35_specs.ipynb
+      - reference/36_tuning.ipynb
       - reference/40_passes.ipynb
       - reference/42_saved.ipynb
       - reference/43_parameters.ipynb
@@ -436,7 +437,10 @@ website:
       - api/40_program.ipynb
       - api/45_encoding.ipynb
       - api/50_bisection.ipynb
+      - api/55_peak.ipynb
       - api/60_jit.ipynb
+      - api/60_trials.ipynb
+      - api/62_tuner.ipynb
       - api/70_engines.ipynb
       - api/80_magic.ipynb
     - section: viz
@@ -444,6 +448,7 @@ website:
       - viz/00_overview.ipynb
       - viz/01_figures.ipynb
       - viz/02_widgets.ipynb
+      - viz/11_inner_loops.ipynb
     - section: cli
       contents:
       - cli/00_overview.ipynb
@@ -452,6 +457,6 @@ website:
       - cli/30_values.ipynb
       - cli/40_compiling.ipynb
       - cli/45_translating.ipynb
-      - cli/50_peak.ipynb
       - cli/60_running.ipynb
+      - cli/65_tuning.ipynb
       - cli/70_main.ipynb

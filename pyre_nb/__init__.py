@@ -32,6 +32,7 @@ __all__ = [
     "set_num_threads",
     "simulate",
     "translate",
+    "tune",
     "tuning_spec",
 ]
 
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from .api.program import compile
     from .api.sources import parse
     from .api.stepping import interpret, opt
+    from .api.tuner import tune
     from .api.tuning import tuning_spec
     from .options.flags import Options
     from .parameters.archives import save_parameters
@@ -72,6 +74,7 @@ else:
         "precision_report": "api.bisection",
         "simulate": "api.engines",
         "translate": "api.engines",
+        "tune": "api.tuner",
         "tuning_spec": "api.tuning",
         "encode_parameters": "api.encoding",
         "save_parameters": "parameters.archives",

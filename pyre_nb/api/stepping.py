@@ -98,7 +98,7 @@ def interpret(
 
 # %% ../../nbs/api/20_stepping.ipynb #4039d268
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[int, str], None]]:
+def progress(total: int, doing: str = "compiling") -> Iterator[Callable[[int, str], None]]:
     "A function to call with how many of `total` steps are done, and a label."
     in_notebook = "ipykernel" in sys.modules and type(sys.stdout).__name__ == "OutStream"
     if not (in_notebook or (sys.stderr and sys.stderr.isatty())):
@@ -107,7 +107,7 @@ def progress(total: int) -> Iterator[Callable[[int, str], None]]:
     from tqdm import tqdm
 
     # Jupyter shows standard error in red.
-    file, layout = sys.stdout if in_notebook else sys.stderr, "compiling {percentage:3.0f}% |{bar:24}| {elapsed} {desc}"
+    file, layout = sys.stdout if in_notebook else sys.stderr, doing + " {percentage:3.0f}% |{bar:24}| {elapsed} {desc}"
     with tqdm(total=total, file=file, bar_format=layout, delay=1, leave=False, miniters=0) as bar:
 
         def advance(done: int, label: str) -> None:

@@ -91,8 +91,8 @@ $sequences  transform.named_sequence @__kernel_config(%kernel: {_OP} {{transform
 """
 
 # %% ../../nbs/api/35_tuning.ipynb #a8e2ca30
-def tuning_spec(configs: Mapping[Dispatch, Config]) -> str:
-    "The text of a spec that gives each dispatch its config: lists of tile sizes, or an attribute."
+def tuning_spec(configs: Mapping[Dispatch, Config], *, by_name: bool = False) -> str:
+    "The text of a spec that gives each dispatch its config. `by_name` keeps it from other kernels with a like root."
     if not isinstance(configs, Mapping) or not configs:
         raise OptionError("a tuning spec is made from a dictionary with the tile sizes of at least one dispatch")
     checked = [(*_checked(dispatch, config), dispatch.name) for dispatch, config in configs.items()]
@@ -102,7 +102,7 @@ def tuning_spec(configs: Mapping[Dispatch, Config]) -> str:
     variety = Counter(example for example, _ in {(example, config) for example, _, config in entries})
     matchers, keys = [], []
     for number, (example, name, config) in enumerate(entries):
-        named = Template(_NAMED).substitute(name=StringAttr(name)) if variety[example] > 1 else ""
+        named = Template(_NAMED).substitute(name=StringAttr(name)) if by_name or variety[example] > 1 else ""
         example = textwrap.indent(example, "    ").lstrip()
         matchers.append(Template(_MATCHER).substitute(number=number, example=example, named=named, config=config))
         keys.append(config.name.partition(".")[2])

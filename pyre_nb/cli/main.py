@@ -25,6 +25,7 @@ COMMANDS = {
     "run": "running",
     "check": "running",
     "bench": "running",
+    "tune": "tuning",
 }
 
 

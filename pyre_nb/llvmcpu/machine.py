@@ -20,11 +20,13 @@ def _initialize() -> None:
 
 
 @cache
-def machine_for(target: Target) -> llvm.TargetMachine:
+def machine_for(target: Target, comments: bool = False) -> llvm.TargetMachine:
     _initialize()
-    return llvm.Target.from_triple(target.triple).create_target_machine(
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(
         cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small", abiname=target.abi
     )
+    machine.set_asm_verbosity(comments)
+    return machine
 
 # %% ../../nbs/llvmcpu/41_machine.ipynb #330f8920
 def optimize(text: str, target: Target) -> llvm.ModuleRef:
@@ -48,5 +50,6 @@ def object_code(text: str, target: Target) -> bytes:
     return bytes(machine_for(target).emit_object(optimize(text, target)))
 
 
-def assembly(text: str, target: Target) -> str:
-    return str(machine_for(target).emit_assembly(optimize(text, target)))
+def assembly(text: str, target: Target, comments: bool = False) -> str:
+    "With `comments`, LLVM marks the loops, and each register that it spills or reloads."
+    return str(machine_for(target, comments).emit_assembly(optimize(text, target)))

@@ -87,7 +87,8 @@ class ApplyTuningSpec(Pass):
             for entry in entries if (root := kernel_root(kernel)) else ():
                 Script(spec, module, only=root).run(entry, kernel)
         verify_after(self, module)
-        if not any(name in op.attributes for op in all_ops(module) for name in CONFIGS):
+        is_empty = all(len(entry.regions[0].block.ops) == 1 for entry in entries)  # as when a tuner finds no gain
+        if not is_empty and not any(name in op.attributes for op in all_ops(module) for name in CONFIGS):
             warn("the tuning spec matches no dispatch of this program", position_of(spec))
 
 
