@@ -90,6 +90,7 @@ def global_optimization(options: Options) -> list[Pass]:
         *[MergeWindowRows()] * (not options.fuse_padding),  # its reshape would come between a pad and its reader
         *packing(options) * (options.data_tiling_path == "early"),
         Canonicalize(),
+        CSE(),
     ]
 
 
