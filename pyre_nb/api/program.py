@@ -18,7 +18,7 @@ from .. import errors
 from . import cache
 from .dispatches import Dispatch, dispatches_of
 from .sources import Flags, Source, parse, rereader
-from .stepping import blaming, lower_to
+from .stepping import blaming, collecting_rarely, lower_to
 from ..errors import CompileError, PyreWarning
 from ..llvmcpu.binary import Binary
 from ..llvmcpu.serialize import assembly_of, serialize
@@ -84,6 +84,7 @@ class CompiledProgram(Program):
         return flops and flops * time.calls
 
 # %% ../../nbs/api/40_program.ipynb #7e7cbf9b
+@collecting_rarely()
 def compile(source: Source, *flags: Flags, parameters: Files = (), **keywords: object) -> CompiledProgram:
     "Compile MLIR text, a path, an xDSL module or an `onnx.ModelProto`. Flags are strings, `Options` or keywords."
     options = Options(*flags, **keywords)

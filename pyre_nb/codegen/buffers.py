@@ -17,7 +17,7 @@ from xdsl.ir.affine import AffineConstantExpr
 from .loops import upper_bound
 from .tiling import WORKGROUP
 from ..ir import tensors
-from ..ir.build import Builder, Size, bit_width, element_type
+from ..ir.build import Builder, Size, bit_width, element_type, memref_type
 from ..ir.dialects.structured import shape_of
 from ..ir.passes import ops_named, producer, replace
 from ..ir.tensors import Slice
@@ -46,9 +46,11 @@ def subview(b: Builder, buffer: SSAValue, part: Slice, kept: Sequence[int]) -> S
     strides, offset = strides_of(buffer)
     for step in map(times, strides, part.offsets):
         offset = None if offset is None or step is None else offset + step
-    layout = StridedLayoutAttr([times(strides[d], part.strides[d]) for d in kept], offset)
+    steps = tuple(times(strides[d], part.strides[d]) for d in kept)
     shape = tensors.split(part.sizes[d] for d in kept)[0]
-    return part.create(b, "memref.subview", [buffer], MemRefType(element_type(buffer.type), shape, layout))
+    return part.create(
+        b, "memref.subview", [buffer], memref_type(element_type(buffer.type), tuple(shape), steps, offset)
+    )
 
 # %% ../../nbs/codegen/41_buffers.ipynb #f494080a
 STACK_BYTES = 4096

@@ -261,9 +261,10 @@ class LLVMBuilder(Lanes):
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
-        outer, self.block, self.shared = self.shared, block, dict(self.shared)
+        self.block, outer = block, len(self.shared)
         yield
-        self.shared = outer
+        while len(self.shared) > outer:
+            self.shared.popitem()
 
     def loop(
         self,

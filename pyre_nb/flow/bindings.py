@@ -8,7 +8,6 @@ __all__ = ['COMPUTED', 'buffer_type', 'bind_kernel', 'retype_host']
 # %% ../../nbs/flow/74_bindings.ipynb #eb8bd852
 from xdsl.dialects.builtin import (
     FunctionType,
-    MemRefType,
     ModuleOp,
     StringAttr,
     TensorType,
@@ -20,7 +19,7 @@ from xdsl.rewriter import Rewriter
 
 from .globals import referenced
 from .regions import host_blocks, is_tensor, resolve_dims
-from ..ir.build import Builder
+from ..ir.build import Builder, memref_type
 from ..ir.dialects.flow import BindingType
 from ..ir.dialects.flow_tensor import dynamic_count
 from ..ir.dialects.util import GlobalOp
@@ -30,7 +29,7 @@ from ..ir.passes import ops_named, replace
 def buffer_type(type: Attribute) -> Attribute:
     "The memref for a tensor or a binding; any other type is its own."
     type = type.tensor if isinstance(type, BindingType) else type
-    return MemRefType(type.element_type, type.get_shape()) if isinstance(type, TensorType) else type
+    return memref_type(type.element_type, type.get_shape()) if isinstance(type, TensorType) else type
 
 # %% ../../nbs/flow/74_bindings.ipynb #98f0cf5d
 def bind_kernel(kernel: FuncOp) -> list[int]:

@@ -130,6 +130,7 @@ class DeduplicateExecutables(Pass):
     def run(self, module: ModuleOp) -> None:
         first: dict[Hashable, ExecutableOp] = {}
         moved: dict[Attribute, SymbolRefAttr] = {}
+        sources: dict[ExportOp, list[str]] = {}
         for executable in [op for op in module.ops if isinstance(op, ExecutableOp)]:
             kept = first.setdefault(fingerprint(executable), executable)
             if kept is not executable:
@@ -137,7 +138,9 @@ class DeduplicateExecutables(Pass):
                     moved[SymbolRefAttr(executable.sym_name, [old.sym_name])] = SymbolRefAttr(
                         kept.sym_name, [new.sym_name]
                     )
-                    new.attributes["sources"] = ArrayAttr(map(StringAttr, dict.fromkeys(new.sources + old.sources)))
+                    sources.setdefault(new, []).extend(old.sources)
                 replace(executable)
+        for export, others in sources.items():
+            export.attributes["sources"] = ArrayAttr(map(StringAttr, dict.fromkeys(export.sources + others)))
         for call in host_ops(module, "flow.dispatch", "stream.cmd.dispatch"):
             call.properties["entry_point"] = moved.get(entry := call.properties["entry_point"], entry)

@@ -22,7 +22,7 @@ from pyre_nb.flow.kinds import (
     product_of,
     window_reader,
 )
-from .nests import users
+from .nests import is_shared, users
 from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.maps import loop_of, selected_loops
 from ..ir.passes import producer
@@ -102,21 +102,30 @@ class Grouping:
         self.block, self.aggressive, self.multi_use = block, aggressive, multi_use
         self.position = {op: i for i, op in enumerate(block.ops)}
         self.group_of: dict[Operation | Block, Group] = {}
+        self._readers: dict[Operation, list[tuple[int, Operation]]] = {}
+
+    def readers(self, op: Operation) -> list[tuple[int, Operation]]:
+        "The users of `op` in order, each after the position of the op of the block that it is, or is inside."
+        if op not in self._readers:
+            around = {user: self.block.find_ancestor_op_in_block(user) for each in op.results for user in users(each)}
+            placed = [(self.position[outermost], user) for user, outermost in around.items() if outermost]
+            self._readers[op] = sorted(placed, key=lambda pair: pair[0])
+        return self._readers[op]
 
     def can_move(self, groups: list[Group], op: Operation) -> bool:
         "Whether `groups` can be computed as late as `op`, in one kernel with it."
         members = {member for group in groups for member in group.ops}
-        for user in {user for member in members for result in member.results for user in users(result)} - members:
-            outermost = self.block.find_ancestor_op_in_block(user)
-            if outermost is op and user is not op:  # a gather, which may read any element
-                return False
-            if outermost is not None and self.position[outermost] < self.position[op]:
-                return False
+        for member in members:
+            for position, user in self.readers(member):
+                if position > self.position[op]:
+                    break
+                if user is not op and user not in members:  # an earlier op, or a gather, which may read any element
+                    return False
         return True
 
     def sources(self, op: Operation) -> list[Group]:
         "The groups that `op` reads from and that the flags let it join, the latest first."
-        shared = {self.group_of.get(value.owner) for value in op.operands if len(users(value)) > 1}
+        shared = {self.group_of.get(value.owner) for value in op.operands if is_shared(value)}
         found = dict.fromkeys(self.group_of[value.owner] for value in op.operands if value.owner in self.group_of)
         allowed = [g for g in found if g not in shared or (self.multi_use if g.kind == "elements" else self.aggressive)]
         return sorted(allowed, key=lambda group: -self.position[group.ops[-1]])

@@ -22,7 +22,7 @@ from ..ir.passes import all_ops
 # %% ../../nbs/flow/10_kinds.ipynb #45ff7ccf
 def on_tensors(op: Operation) -> bool:
     "Whether `op` is a structured op that returns its outputs as tensors."
-    return isinstance(op, StructuredOp) and len(op.results) == len(op.outputs) > 0
+    return isinstance(op, StructuredOp) and len(op.results) == len(op.operands) - op.first_output > 0
 
 
 def configs_of(op: Operation) -> dict[str, Attribute]:
@@ -57,7 +57,7 @@ def seen_through(indexing: AffineMap, written: AffineMap, read: AffineMap) -> Af
 def copy_of(value: SSAValue) -> GenericOp | None:
     "The op that makes `value`, if that only moves the elements of its one input."
     op = editable(value.owner)
-    if op is None or len(op.operands) != 2 or len(op.body.block.ops) != 1:
+    if op is None or len(op.operands) != 2 or op.body.block.first_op is not op.body.block.last_op:
         return None
     return op if op.yielded[0] is op.body.block.args[0] and is_tensor(op.inputs[0]) and is_elementwise(op) else None
 

@@ -11,12 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from .nests import retire
 from .shapes import Monomial, Piece, product, refine
-from ..ir.build import Builder, Size, element_type, known
+from ..ir.build import Builder, Size, element_type, known, tensor_type
 from ..ir.dialects.structured import shape_of
 from ..ir.passes import producer
 from ..ir.tensors import Slice, cast, collapse, empty, expand, extract_slice, fill, shape, split
@@ -38,7 +37,7 @@ def unit_groups(sizes: Sequence[Size]) -> list[list[int]]:
 
 def typed(b: Builder, value: SSAValue, sizes: Sequence[Size]) -> SSAValue:
     "`value`, whose sizes are `sizes`, under the type that says so."
-    return cast(b, value, TensorType(element_type(value.type), split(sizes)[0]))
+    return cast(b, value, tensor_type(element_type(value.type), split(sizes)[0]))
 
 # %% ../../nbs/flow/21_reshapes.ipynb #0594962f
 def reshape_by_pieces(b: Builder, value: SSAValue, pieces: Sequence[Piece], sizes: Sequence[Size]) -> SSAValue:
@@ -110,7 +109,7 @@ def reshape_source(value: SSAValue) -> SSAValue:
 def reshape(b: Builder, value: SSAValue, sizes: Sequence[Size]) -> SSAValue:
     "`np.reshape(value, sizes)`."
     sizes, source = [known(size) for size in sizes], reshape_source(value)
-    if source.type == TensorType(element_type(source.type), split(sizes)[0]) and not split(sizes)[1]:
+    if source.type == tensor_type(element_type(source.type), split(sizes)[0]) and not split(sizes)[1]:
         return source
     if producer(source, "tensor.empty"):
         return empty(b, sizes, element_type(source.type))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from xdsl.ir import Block, Operation, SSAValue
 
 from ..ir.build import Builder, Size, constant_of, known
-from ..ir.passes import producer
+from ..ir.passes import precedes, producer
 
 # %% auto #0
 __all__ = ['ONE', 'SIZE_ARITHMETIC', 'DIVISIONS', 'Symbol', 'Monomial', 'product', 'Piece', 'refine', 'make_available']
@@ -118,7 +118,7 @@ def make_available(size: Size, op: Operation) -> bool:
     if isinstance(size, int):
         return True
     step, block = size.owner, op.parent
-    if isinstance(step, Block) or block is None or step.parent is not block or step.is_before_in_block(op):
+    if isinstance(step, Block) or block is None or step.parent is not block or precedes(step, op):
         return True
     safe = step.name in SIZE_ARITHMETIC or (step.name in DIVISIONS and (constant_of(step.operands[1]) or 0) > 0)
     if not safe or not all(make_available(operand, op) for operand in step.operands):

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from .regions import cursors, dynamic_sizes, host_blocks, is_tensor, wrap_in_dispatch
-from ..ir.build import Builder, Operands, Size, constant_of, element_type
+from ..ir.build import Builder, Operands, Size, constant_of, element_type, tensor_type
 from ..ir.dialects.structured import shape_of
 from ..ir.passes import Pass, replace
 from ..ir.tensors import Slice, empty, fill, shape, split
@@ -75,7 +75,7 @@ def reshape(b: Builder, value: SSAValue, sizes: Sequence[Size]) -> SSAValue:
     static, dynamic = split(sizes)
     if list(sizes) == shape(b, value) and tuple(static) == shape_of(value):
         return value
-    type = TensorType(element_type(value.type), static)
+    type = tensor_type(element_type(value.type), static)
     return b.value("flow.tensor.reshape", [value, dynamic_sizes(b, value), dynamic], type)
 
 
@@ -112,7 +112,7 @@ def _convert_slice(b: Builder, op: Operation) -> None:
     if op.name == "tensor.extract_slice":
         static, dynamic = split(part.sizes)
         operands = [source, dynamic_sizes(b, source), starts, [b.index(size) for size in part.sizes], dynamic]
-        box = b.value("flow.tensor.slice", operands, TensorType(element_type(source.type), static))
+        box = b.value("flow.tensor.slice", operands, tensor_type(element_type(source.type), static))
         _as_view(b, op, box)
     else:
         box, target = reshape(b, source, part.sizes), op.operands[1]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 from typing import TypeAlias, TypeVar
 
 from xdsl.dialects import arith
@@ -20,6 +21,8 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     LocationAttr,
+    MemRefType,
+    StridedLayoutAttr,
     StringAttr,
     TensorType,
     UnitAttr,
@@ -36,8 +39,9 @@ from . import context
 from .dense import DenseAttr
 
 # %% auto #0
-__all__ = ['Size', 'INDEX', 'OpT', 'EmitterT', 'Operands', 'constant_of', 'known', 'element_type', 'with_element', 'Scalable',
-           'vector_type', 'vector_shape', 'is_scalable', 'bit_width', 'integers', 'Emitter', 'ScalarBuilder', 'Builder']
+__all__ = ['Size', 'INDEX', 'remembered', 'OpT', 'EmitterT', 'Operands', 'constant_of', 'known', 'element_type', 'tensor_type',
+           'memref_type', 'with_element', 'Scalable', 'vector_type', 'vector_shape', 'is_scalable', 'bit_width',
+           'integers', 'segment_sizes', 'Emitter', 'ScalarBuilder', 'Builder']
 
 # %% ../../nbs/ir/21_build.ipynb #d6589246
 Size: TypeAlias = int | SSAValue
@@ -69,12 +73,34 @@ def element_type(type: Attribute) -> Attribute:
     element: Attribute = getattr(type, "element_type", type)
     return element
 
+# %% ../../nbs/ir/21_build.ipynb #57520686
+remembered = lru_cache(maxsize=4096)
+
+
+@remembered
+def _tensor_type(element: Attribute, shape: tuple[int, ...]) -> TensorType[Attribute]:
+    return TensorType(element, shape)
+
+
+def tensor_type(element: Attribute, shape: Iterable[int]) -> TensorType[Attribute]:
+    return _tensor_type(element, tuple(shape))
+
+
+@remembered
+def memref_type(
+    element: Attribute, shape: tuple[int, ...], strides: tuple[int | None, ...] | None = None, offset: int | None = 0
+) -> MemRefType[Attribute]:
+    "A buffer's type; without `strides`, it is row-major."
+    if strides is None:
+        return MemRefType(element, shape)
+    return MemRefType(element, shape, StridedLayoutAttr(strides, offset))
+
 # %% ../../nbs/ir/21_build.ipynb #2b6d8159
 def with_element(type: Attribute, element: Attribute) -> Attribute:
     "A type of the shape of `type` that holds `element`."
     if isinstance(type, VectorType):
-        return VectorType(element, type.shape, type.scalable_dims)
-    return TensorType(element, type.get_shape()) if isinstance(type, TensorType) else element
+        return vector_type(element, vector_shape(type))
+    return tensor_type(element, type.get_shape()) if isinstance(type, TensorType) else element
 
 # %% ../../nbs/ir/21_build.ipynb #bcf967fc
 class Scalable(int):
@@ -95,6 +121,11 @@ class Scalable(int):
 # %% ../../nbs/ir/21_build.ipynb #3c826f62
 def vector_type(element: Attribute, shape: Sequence[int]) -> VectorType[Attribute]:
     "The vector of `shape`, in which sizes may be `Scalable`."
+    return _vector_type(element, tuple(shape))
+
+
+@remembered
+def _vector_type(element: Attribute, shape: tuple[int, ...]) -> VectorType[Attribute]:
     marks = ArrayAttr([_MARKS[isinstance(size, Scalable)] for size in shape])
     return VectorType(element, list(map(int, shape)), marks)
 
@@ -118,10 +149,33 @@ def bit_width(type: Attribute) -> int:
     element = element_type(type)
     return element.bitwidth if isinstance(element, IntegerType | AnyFloat) else 64
 
-# %% ../../nbs/ir/21_build.ipynb #04892db8
+# %% ../../nbs/ir/21_build.ipynb #3399ee82
+@remembered
+def _integers(values: tuple[int, ...]) -> DenseArrayBase[IntegerType]:
+    return DenseArrayBase.from_list(i64, values)
+
+
 def integers(values: Iterable[int]) -> DenseArrayBase[IntegerType]:
     "`values` as an `array<i64: ...>` attribute."
-    return DenseArrayBase.from_list(i64, list(values))
+    return _integers(tuple(values))
+
+
+@remembered
+def segment_sizes(*counts: int) -> DenseArrayBase[IntegerType]:
+    "The `operandSegmentSizes` of an op with several lists of operands: how many each list has."
+    return DenseArrayBase.from_list(i32, counts)
+
+
+@cache
+def _has_segments(cls: type[Operation]) -> bool:
+    return hasattr(cls, "get_irdl_definition") and "operandSegmentSizes" in cls.get_irdl_definition().properties
+
+
+@remembered
+def _integer_attribute(number: int, type: IntegerType | IndexType) -> Attribute:
+    "`number`, wrapped to the width of `type`."
+    half = 1 << (bit_width(type) - 1)
+    return IntegerAttr((number + half) % (2 * half) - half, type)
 
 # %% ../../nbs/ir/21_build.ipynb #59d9df97
 OpT = TypeVar("OpT", bound=Operation)
@@ -174,8 +228,8 @@ class Emitter:
         "Insert the op called `name`. Give a list for each variadic or optional operand."
         cls = context.op_class(name)
         groups = [(group,) if isinstance(group, SSAValue) else group for group in operands]
-        if hasattr(cls, "get_irdl_definition") and "operandSegmentSizes" in cls.get_irdl_definition().properties:
-            properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [len(group) for group in groups])
+        if _has_segments(cls):
+            properties["operandSegmentSizes"] = segment_sizes(*map(len, groups))
         flat = [value for group in groups for value in group]
         return self.insert(cls.create(operands=flat, result_types=result_types, regions=regions, properties=properties))
 
@@ -198,15 +252,12 @@ class ScalarBuilder(Emitter):
         "`value` as a constant of `type`; for a shaped type, in every element."
 
         def make() -> SSAValue:
+            if isinstance(type, IndexType | IntegerType):
+                return self.value("arith.constant", (), type, value=_integer_attribute(int(value), type))
             if isinstance(type, TensorType | VectorType):
                 return self.value("arith.constant", (), type, value=DenseAttr.splat(value, type))
-            if isinstance(type, AnyFloat):
-                return self.value("arith.constant", (), type, value=FloatAttr(float(value), type))
-            assert isinstance(type, IntegerType | IndexType)
-            half = 1 << (bit_width(type) - 1)
-            return self.value(
-                "arith.constant", (), type, value=IntegerAttr((int(value) + half) % (2 * half) - half, type)
-            )
+            assert isinstance(type, AnyFloat)
+            return self.value("arith.constant", (), type, value=FloatAttr(float(value), type))
 
         return self.once((repr(value), type), make)  # repr tells 0.0 from -0.0
 

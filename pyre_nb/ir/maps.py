@@ -20,9 +20,12 @@ from xdsl.ir.affine import (
 )
 
 # %% ../../nbs/ir/20_maps.ipynb #06289da4
+_loop = cache(AffineDimExpr)
+
+
 def select_map(loop_count: int, loops: Iterable[int]) -> AffineMap:
     "The map that subscripts a tensor with `loops`, out of `loop_count` loops."
-    return AffineMap(loop_count, 0, tuple(AffineDimExpr(loop) for loop in loops))
+    return AffineMap(loop_count, 0, tuple(map(_loop, loops)))
 
 # %% ../../nbs/ir/20_maps.ipynb #dab4b38c
 def loop_of(expr: AffineExpr) -> int | None:
@@ -32,7 +35,7 @@ def loop_of(expr: AffineExpr) -> int | None:
 # %% ../../nbs/ir/20_maps.ipynb #e0ca01df
 def selected_loops(indexing: AffineMap) -> tuple[int, ...] | None:
     "The inverse of `select_map`; None unless every subscript is a different plain loop (a projected permutation)."
-    loops = tuple(expr.position for expr in indexing.results if isinstance(expr, AffineDimExpr))
+    loops = tuple([expr.position for expr in indexing.results if type(expr) is AffineDimExpr])
     return loops if len(set(loops)) == len(indexing.results) else None
 
 # %% ../../nbs/ir/20_maps.ipynb #5eef21ca

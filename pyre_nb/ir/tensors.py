@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, IntegerAttr, MemRefType, TensorType, i64
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, IntegerAttr, MemRefType, i64
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, Region, SSAValue
 from xdsl.ir.affine import AffineMap
 
-from .build import INDEX, Builder, Size, element_type, integers, known
+from .build import INDEX, Builder, Size, element_type, integers, known, remembered, tensor_type
 from .dialects.structured import GenericOp, StructuredOp, shape_of
 from .maps import loop_of
 
@@ -95,7 +95,7 @@ def size_origin(b: Builder, value: SSAValue, d: int) -> Size | tuple[SSAValue, i
     assert isinstance(value, OpResult)
     op, shape = value.op, shape_of(value)
     if isinstance(op, StructuredOp):
-        return op.outputs[value.index], d
+        return op.operands[op.first_output + value.index], d
     if hasattr(op, "result_dims"):
         return merge(shape, op.result_dims(value.index))[d]
     match op.name:
@@ -184,7 +184,7 @@ def extents(b: Builder, op: StructuredOp) -> list[Size]:
 def empty(b: Builder, sizes: Iterable[Size], element: Attribute) -> SSAValue:
     "A tensor with undefined contents."
     static, dynamic = split(sizes)
-    return b.value("tensor.empty", [dynamic], TensorType(element, static))
+    return b.value("tensor.empty", [dynamic], tensor_type(element, static))
 
 # %% ../../nbs/ir/22_tensors.ipynb #7b88bd29
 def fill(b: Builder, value: SSAValue, dest: SSAValue) -> SSAValue:
@@ -225,7 +225,7 @@ def is_whole(b: Builder, part: Slice, value: SSAValue) -> bool:
 def extract_slice(b: Builder, source: SSAValue, part: Slice, drop: Iterable[int] = ()) -> SSAValue:
     "`source[part]`, without the dimensions in `drop`, which must have size 1."
     dropped = set(drop)
-    type = TensorType(element_type(source.type), split(s for d, s in enumerate(part.sizes) if d not in dropped)[0])
+    type = tensor_type(element_type(source.type), split(s for d, s in enumerate(part.sizes) if d not in dropped)[0])
     if type == source.type and is_whole(b, part, source):
         return source
     return part.create(b, "tensor.extract_slice", [source], type)
@@ -236,7 +236,7 @@ def insert_slice(b: Builder, source: SSAValue, dest: SSAValue, part: Slice) -> S
     if source.type == dest.type and is_whole(b, part, dest):
         return source
     if len(shape_of(source)) == len(part.sizes):
-        source = cast(b, source, TensorType(element_type(source.type), split(part.sizes)[0]))
+        source = cast(b, source, tensor_type(element_type(source.type), split(part.sizes)[0]))
     return part.create(b, "tensor.insert_slice", [source, dest], dest.type)
 
 # %% ../../nbs/ir/22_tensors.ipynb #9edc185a
@@ -247,6 +247,11 @@ def cast(b: Builder, value: SSAValue, type: Attribute) -> SSAValue:
 # %% ../../nbs/ir/22_tensors.ipynb #e4a4afd6
 def groups_attribute(groups: Sequence[Sequence[int]]) -> Attribute:
     "The inverse of `reassociation`."
+    return _groups_attribute(*map(tuple, groups))
+
+
+@remembered
+def _groups_attribute(*groups: tuple[int, ...]) -> Attribute:
     return ArrayAttr([ArrayAttr([IntegerAttr(d, i64) for d in group]) for group in groups])
 
 # %% ../../nbs/ir/22_tensors.ipynb #481f0aa3
@@ -260,7 +265,7 @@ def collapse(b: Builder, source: SSAValue, groups: Sequence[Sequence[int]]) -> S
     "`source` with each group of adjacent dimensions merged into one."
     if len(groups) == len(shape_of(source)):
         return source
-    type = TensorType(element_type(source.type), collapsed_shape(shape_of(source), groups))
+    type = tensor_type(element_type(source.type), collapsed_shape(shape_of(source), groups))
     return b.value("tensor.collapse_shape", [source], type, reassociation=groups_attribute(groups))
 
 # %% ../../nbs/ir/22_tensors.ipynb #9e6910bd
@@ -268,13 +273,13 @@ def expand(b: Builder, source: SSAValue, groups: Sequence[Sequence[int]], sizes:
     "The inverse of `collapse`: a tensor of `sizes`, in which dimension `i` of `source` has become `groups[i]`."
     static, dynamic = split(sizes)
     element = element_type(source.type)
-    source = cast(b, source, TensorType(element, collapsed_shape(static, groups)))
+    source = cast(b, source, tensor_type(element, collapsed_shape(static, groups)))
     if len(groups) == len(sizes):
         return source
     return b.value(
         "tensor.expand_shape",
         [source, dynamic],
-        TensorType(element, static),
+        tensor_type(element, static),
         reassociation=groups_attribute(groups),
         static_output_shape=integers(static),
     )

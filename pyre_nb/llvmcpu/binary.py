@@ -28,7 +28,6 @@ class FailureEntry(TypedDict):
 # %% ../../nbs/llvmcpu/40_binary.ipynb #9eddf980
 class DispatchEntry(TypedDict):
     name: str
-    sources: list[str]
     operands: list[list[int] | str]
     start: int
     end: int
@@ -62,6 +61,7 @@ class Manifest(TypedDict):
     initializers: list[FunctionEntry]
     functions: list[FunctionEntry]
     dispatches: list[DispatchEntry]
+    sources: dict[str, list[str]]  # for each kernel, which many dispatches may share
     traces: list[TraceEntry]
     failures: list[FailureEntry]
     parameters: NotRequired[list[ParameterEntry]]

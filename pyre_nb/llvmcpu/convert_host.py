@@ -166,11 +166,11 @@ def _dispatch(b: Converter, op: Operation) -> None:
         else:
             operands.append("float" if isinstance(operand.type, AnyFloat) else "integer")
             noted += [b.resize(b.whole(operand), i64)] if operands[-1] == "integer" else []
-    dispatches = b.linkage.manifest["dispatches"]
+    dispatches, sources = b.linkage.manifest["dispatches"], b.linkage.manifest["sources"]
+    if name not in sources:
+        sources[name] = export.sources
     first = dispatches[-1]["end"] if dispatches else 0
-    dispatches.append(
-        DispatchEntry(name=name, sources=export.sources, operands=operands, start=first, end=first + 2 + len(noted))
-    )
+    dispatches.append(DispatchEntry(name=name, operands=operands, start=first, end=first + 2 + len(noted)))
     for word, value in enumerate(noted, first + 2):
         b.service("note", [b.context, word, value])
     b.service("mark", [b.context, -1])

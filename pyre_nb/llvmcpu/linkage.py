@@ -45,6 +45,7 @@ class _Tables:
             initializers=[],
             functions=[],
             dispatches=[],
+            sources={},
             traces=[],
             failures=[],
         )

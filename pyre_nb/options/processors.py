@@ -23,9 +23,10 @@ class Architecture:
 
     def closure(self, features: Iterable[str]) -> frozenset[str]:
         "`features` and all that they require."
-        found = set(features)
-        for feature in list(found):
-            found |= self.closure(self.requires.get(feature, "").split())
+        found, new = set[str](), set(features)
+        while new:
+            found |= new
+            new = {needed for feature in new for needed in self.requires.get(feature, "").split()} - found
         return frozenset(found)
 
     def without(self, features: frozenset[str], removed: str) -> frozenset[str]:

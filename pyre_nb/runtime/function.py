@@ -46,14 +46,14 @@ class DispatchTime:
     "At its last run: the shape of each buffer, the value of each integer, and None for each float."
 
     @classmethod
-    def of(cls, entry: DispatchEntry, words: list[int]) -> Self:
+    def of(cls, entry: DispatchEntry, sources: list[str], words: list[int]) -> Self:
         noted, operands = iter(words[2:]), list[tuple[int, ...] | int | None]()
         for operand in entry["operands"]:
             if isinstance(operand, list):
                 operands.append(tuple(next(noted) if size < 0 else size for size in operand))
             else:
                 operands.append(next(noted) if operand == "integer" else None)
-        return cls(entry["name"], tuple(entry["sources"]), words[0], words[1] / 1e9, tuple(operands))
+        return cls(entry["name"], tuple(sources), words[0], words[1] / 1e9, tuple(operands))
 
 # %% ../../nbs/runtime/42_function.ipynb #51f84a05
 def error_of(report: bytes, manifest: Manifest) -> ExecutionError:
@@ -115,7 +115,9 @@ class Function:
         words = np.zeros(dispatches[-1]["end"] if dispatches else 0, np.int64)
         self._run(self._wrapped(words.ctypes.data), positional, named)
         return [
-            DispatchTime.of(each, words[each["start"] : each["end"]].tolist())
+            DispatchTime.of(
+                each, self._instance.manifest["sources"][each["name"]], words[each["start"] : each["end"]].tolist()
+            )
             for each in dispatches
             if words[each["start"]]
         ]

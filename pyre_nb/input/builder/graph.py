@@ -25,7 +25,7 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from ...errors import CompileError
 from .sizes import Atom, Dim, Symbolic, as_atom, atom, equal, is_natural, less, maximum, spelled
-from ...ir import tensors
+from ...ir import build, tensors
 from ...ir.build import INDEX, Builder, Size
 from ...ir.canonicalize import erase_dead
 from ...ir.dense import DenseAttr, element_type_of
@@ -40,7 +40,9 @@ Array: TypeAlias = NDArray[np.generic]
 
 
 def tensor_type(shape: Iterable[Dim], dtype: DType) -> TensorType[Attribute]:
-    return TensorType(element_type_of(dtype), [size if isinstance(size, int) else DYNAMIC_INDEX for size in shape])
+    return build.tensor_type(
+        element_type_of(dtype), [size if isinstance(size, int) else DYNAMIC_INDEX for size in shape]
+    )
 
 # %% ../../../nbs/input/builder/02_graph.ipynb #a0cff24d
 @dataclass(frozen=True, eq=False, repr=False)

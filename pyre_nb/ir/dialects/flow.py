@@ -48,6 +48,7 @@ from xdsl.traits import (
 from xdsl.utils.exceptions import VerifyException
 
 from .flow_tensor import TensorOp, parse_dims, print_dims, shaped, split_dims
+from ..verifier import lookup_symbol
 
 # %% auto #0
 __all__ = ['OPS', 'ATTRIBUTES', 'SizedOp', 'ReturnOp', 'RegionOp', 'print_shaped', 'CallLikeOp', 'ties_property',
@@ -376,7 +377,7 @@ class ExecutableOp(SymbolOp):
 
 def kernel_of(call: Operation, entry: SymbolRefAttr) -> FuncOp:
     "The function that `@executable::@export` names, seen from `call`."
-    export = SymbolTable.lookup_symbol(call, entry) if len(entry.nested_references) == 1 else None
+    export = lookup_symbol(call, entry) if len(entry.nested_references) == 1 else None
     if isinstance(export, ExportOp) and isinstance(executable := export.parent_op(), ExecutableOp):
         kernel = SymbolTable.lookup_symbol(executable.module, export.sym_name)
         if isinstance(kernel, FuncOp):

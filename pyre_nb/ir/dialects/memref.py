@@ -35,7 +35,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect, SymbolOpInterface, SymbolTable
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from .. import forms
@@ -44,7 +44,7 @@ from ..dense import DenseAttr
 from .parameters import NamedParameter
 from .tensor import ExpandSyntax, verify_fields, verify_reshape, verify_slice, verify_subscripts
 from ..printer import literal_of
-from ..verifier import require, require_types
+from ..verifier import lookup_symbol, require, require_types
 
 # %% ../../../nbs/ir/dialects/07_memref.ipynb #06c73ec4
 class SubviewOp(memref.SubviewOp):
@@ -211,7 +211,7 @@ def _contents_type(type: Attribute) -> Attribute:
 class GetGlobalOp(memref.GetGlobalOp):
     def verify_(self) -> None:
         verify_fields(self)
-        if not isinstance(found := SymbolTable.lookup_symbol(self, self.name_), GlobalOp):
+        if not isinstance(found := lookup_symbol(self, self.name_), GlobalOp):
             raise VerifyException(f"there is no memref.global called {self.name_}")
         require_types("the result", self.result_types, [found.type])
 

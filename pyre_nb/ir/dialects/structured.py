@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import auto
-from typing import Self
+from typing import Self, cast
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -20,7 +20,6 @@ from xdsl.dialects.builtin import (
     StringAttr,
     TensorType,
     VectorType,
-    i32,
     i64,
 )
 from xdsl.dialects.utils import AbstractYieldOperation, EnumAttribute
@@ -44,7 +43,7 @@ from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
-from ..build import vector_shape
+from ..build import remembered, segment_sizes, vector_shape
 from ..maps import linear, loop_of
 
 # %% auto #0
@@ -74,22 +73,44 @@ class IteratorTypeAttr(EnumAttribute[IteratorType]):
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data.value}>")
 
+
+@remembered
+def _iterators_attribute(*kinds: str) -> Attribute:
+    return ArrayAttr([IteratorTypeAttr(IteratorType(kind)) for kind in kinds])
+
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #dcc6ade8
 def shape_of(value: SSAValue) -> tuple[int, ...]:
     "The shape in the type of `value`, with `DYNAMIC_INDEX` for a `?`; a scalar has the empty shape."
-    if type(value.type) is VectorType:
-        return vector_shape(value.type)
-    return tuple(value.type.get_shape()) if isinstance(value.type, ShapedType) else ()
+    shaped = value.type
+    if type(shaped) is TensorType:  # by far the commonest, and much quicker this way
+        return tuple([size.data for size in shaped.shape.data])
+    if type(shaped) is VectorType:
+        return vector_shape(shaped)
+    return tuple(shaped.get_shape()) if isinstance(shaped, ShapedType) else ()
 
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #a5917c19
 class StructuredOp(IRDLOperation):
     "A loop nest given by iterators, indexing maps and a body that has one argument for each operand."
 
-    inputs = var_operand_def()
-    outputs = var_operand_def()
+    ins = var_operand_def()
+    outs = var_operand_def()
     res = var_result_def(TensorType)
     body = region_def("single_block")
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    @property
+    def first_output(self) -> int:
+        "How many operands are inputs. Passes ask all the time, and `len(op.ins)` takes ten times as long."
+        segments = cast("DenseArrayBase", self.properties["operandSegmentSizes"])
+        return int.from_bytes(segments.data.data[:4], "little")
+
+    @property
+    def inputs(self) -> tuple[SSAValue, ...]:
+        return tuple(self._operands)[: self.first_output]
+
+    @property
+    def outputs(self) -> tuple[SSAValue, ...]:
+        return tuple(self._operands)[self.first_output :]
 
     @property
     def maps(self) -> tuple[AffineMap, ...]:
@@ -103,15 +124,15 @@ class StructuredOp(IRDLOperation):
 
     @property
     def output_maps(self) -> tuple[AffineMap, ...]:
-        return self.maps[len(self.inputs) :]
+        return self.maps[self.first_output :]
 
     @property
     def reduction_loops(self) -> tuple[int, ...]:
-        return tuple(loop for loop, kind in enumerate(self.iterators) if kind == "reduction")
+        return tuple([loop for loop, kind in enumerate(self.iterators) if kind == "reduction"])
 
     @property
     def parallel_loops(self) -> tuple[int, ...]:
-        return tuple(loop for loop, kind in enumerate(self.iterators) if kind == "parallel")
+        return tuple([loop for loop, kind in enumerate(self.iterators) if kind == "parallel"])
 
     @property
     def yielded(self) -> tuple[SSAValue, ...]:
@@ -256,19 +277,19 @@ class GenericOp(StructuredOp):
         "A new op, not yet in any block, that takes over `body`."
         properties: dict[str, Attribute] = {
             "indexing_maps": ArrayAttr([AffineMapAttr(indexing) for indexing in maps]),
-            "iterator_types": ArrayAttr([IteratorTypeAttr(IteratorType(kind)) for kind in iterators]),
-            "operandSegmentSizes": DenseArrayBase.from_list(i32, [len(inputs), len(outputs)]),
+            "iterator_types": _iterators_attribute(*iterators),
+            "operandSegmentSizes": segment_sizes(len(inputs), len(outputs)),
         }
         results = [output.type for output in outputs if isinstance(output.type, TensorType)]
         return cls.create(operands=[*inputs, *outputs], result_types=results, properties=properties, regions=[body])
 
     @property
     def maps(self) -> tuple[AffineMap, ...]:
-        return tuple(attribute.data for attribute in self.indexing_maps.data)
+        return tuple([attribute.data for attribute in self.indexing_maps.data])
 
     @property
     def iterators(self) -> tuple[str, ...]:
-        return tuple(attribute.data.value for attribute in self.iterator_types.data)
+        return tuple([str(attribute.data) for attribute in self.iterator_types.data])
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -38,14 +38,14 @@ from xdsl.irdl import (
 )
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface, SymbolTable
+from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from .. import forms
 from ..dense import DenseAttr
 from .arith import parse_constant
 from .parameters import NamedParameter
-from ..verifier import require, require_types
+from ..verifier import lookup_symbol, require, require_types
 
 # %% ../../../nbs/ir/dialects/02_util.ipynb #83cd9ee6
 class FuncOp(func.FuncOp):
@@ -155,7 +155,7 @@ class GlobalOp(IRDLOperation):
 
 # %% ../../../nbs/ir/dialects/02_util.ipynb #286223da
 def _accessed(op: Operation, name: SymbolRefAttr, type: Attribute) -> GlobalOp:
-    if not isinstance(found := SymbolTable.lookup_symbol(op, name), GlobalOp):
+    if not isinstance(found := lookup_symbol(op, name), GlobalOp):
         raise VerifyException(f"there is no util.global called {name}")
     require_types("the value", [type], [found.type])
     return found
