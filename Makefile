@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: help demo test test-slow lab bench docs export lint
+.PHONY: help demo test test-slow fuzz lab bench docs export lint
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/.installed-%
 
@@ -21,6 +21,9 @@ test: $(VENV)/.installed-test ## Run every notebook, then pytest
 
 test-slow: $(VENV)/.installed-test ## Run the exhaustive tests
 	"$(BIN)/pytest" -q -n auto --dist worksteal -m slow
+
+fuzz: $(VENV)/.installed ## Try 10,000 random programs against the interpreter and NumPy; ARGS goes to `python -m fuzz`
+	"$(BIN)/python" -m fuzz $(ARGS)
 
 lab: $(VENV)/.installed-lab ## Open the notebooks in JupyterLab
 	"$(BIN)/jupyter" lab nbs/index.ipynb

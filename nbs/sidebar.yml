@@ -22,6 +22,7 @@ website:
       - reference/48_processors.ipynb
       - reference/50_limits.ipynb
       - reference/60_differences.ipynb
+      - reference/65_fuzzing.ipynb
       - reference/70_developing.ipynb
     - errors.ipynb
     - files.ipynb

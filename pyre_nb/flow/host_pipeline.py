@@ -120,7 +120,7 @@ def stream(options: Options) -> list[Pass]:
         FormStreams(),
         ThreadTensors(),
         AssignBuffers(),
-        PlanArena(),
+        *([PlanArena()] if options.plan_arena else []),
     ]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #c8c056a4

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from xdsl.dialects.builtin import MemRefType, StringAttr, SymbolRefAttr, TensorType
+from xdsl.dialects.builtin import IntegerType, MemRefType, StringAttr, SymbolRefAttr, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..errors import ExecutionError, PyreError
 from .values import Array, require_shape, scaled
+from ..ir.build import element_type
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
 
@@ -43,6 +44,16 @@ class Meanings(dict[str, Meaning]):
             return meaning
 
         return enter
+
+# %% ../../nbs/interpreter/02_frames.ipynb #38e8abb5
+_COMPUTING = ("arith.", "math.", "vector.contract", "vector.outerproduct", "vector.reduction", "vector.multi_reduction")
+
+
+def _require_numpy_widths(op: Operation) -> None:
+    if op.name.startswith(_COMPUTING) and op.name not in ("arith.select", "arith.extsi", "arith.trunci"):
+        for element in (element_type(operand.type) for operand in op.operands):
+            if isinstance(element, IntegerType) and element.width.data not in (1, 8, 16, 32, 64):
+                raise ExecutionError(f"the interpreter cannot compute {op.name} on {element}", position_of(op))
 
 # %% ../../nbs/interpreter/02_frames.ipynb #de345224
 class Step(NamedTuple):
@@ -83,6 +94,7 @@ class Session:
 
     def step(self, op: Operation) -> Step:
         shapes = [(id(r), r.type.get_shape()) for r in op.results if isinstance(r.type, TensorType | MemRefType)]
+        _require_numpy_widths(op)
         meaning = self.meanings.get(op.name, hand_over)
         return Step(op, meaning, list(map(id, op.operands)), list(map(id, op.results)), list(shapes), [])
 

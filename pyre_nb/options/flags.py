@@ -327,6 +327,9 @@ class Debugging:
     "Debugging"
 
     verify_each = Flag("verify-each", BOOLEAN, False, "Verify the IR after every pass.")
+    plan_arena = Flag(
+        "pyre-plan-arena", BOOLEAN, True, "Let temporaries share one allocation. Turn it off for a memory checker."
+    )
     trace_dispatch_tensors = Flag(
         "iree-flow-trace-dispatch-tensors",
         BOOLEAN,

@@ -161,3 +161,14 @@ def test_extended_ops():
       return %low, %high, %unsigned, %carry : i64, i64, i64, i1
     }""")
     assert program(-1, 3) == (-3, -1, 2, True)
+
+
+@pytest.mark.parametrize("element", ["i4", "i48", "i80"])
+def test_lanes_that_numpy_would_wrap_at_the_wrong_bit_are_refused(element):
+    source = f"""func.func @main() -> vector<2x{element}> {{
+      %x = arith.constant dense<7> : vector<2x{element}>
+      %y = arith.muli %x, %x : vector<2x{element}>
+      return %y : vector<2x{element}>
+    }}"""
+    with pytest.raises(ExecutionError, match=f"cannot compute arith.muli on {element}"):
+        interpret(source)()

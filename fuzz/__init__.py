@@ -1,0 +1,1 @@
+"""Differential testing: random valid programs, run compiled, by the interpreter and by NumPy."""
