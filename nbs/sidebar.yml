@@ -406,6 +406,7 @@ website:
       - runtime/10_linking.ipynb
       - runtime/11_native.ipynb
       - runtime/20_allocator.ipynb
+      - runtime/25_interrupts.ipynb
       - runtime/30_threads.ipynb
       - runtime/41_wrapper.ipynb
       - runtime/42_function.ipynb

@@ -4,12 +4,15 @@
 
 # %% auto #0
 __all__ = ['warnings_issued', 'Position', 'PyreError', 'ParseError', 'OptionError', 'CompileError', 'ArgumentError',
-           'ExecutionError', 'CheckError', 'PyreWarning', 'warn']
+           'ExecutionError', 'CheckError', 'PyreWarning', 'held_warnings', 'warn']
 
 # %% ../nbs/errors.ipynb #5af5d2fc
 import sys
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 # %% ../nbs/errors.ipynb #99d5ee48
@@ -80,15 +83,30 @@ class PyreWarning(UserWarning):
     def __str__(self) -> str:
         return f"{self.position}: warning: {self.message}" if self.position else f"warning: {self.message}"
 
-# %% ../nbs/errors.ipynb #ea560861
+# %% ../nbs/errors.ipynb #1913f25f
 warnings_issued = 0
 "How many there have been, shown or not. A compile that adds to them is not cached, so that it warns each time."
+_held: ContextVar[list[PyreWarning] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[PyreWarning]]:
+    "Collect this thread's warnings and show none. `warnings.catch_warnings` would take every other thread's too."
+    token = _held.set(held := list[PyreWarning]())
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def warn(message: str | PyreWarning, position: Position | None = None) -> None:
     "Issue a `PyreWarning`."
     global warnings_issued
+    warning = PyreWarning(message, position) if isinstance(message, str) else message
+    if (held := _held.get()) is not None:
+        held.append(warning)
+        return
     warnings_issued += 1
     callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
     level = next((i for i, name in enumerate(callers, 1) if not name.startswith("pyre_nb.")), 1)
-    warnings.warn(PyreWarning(message, position) if isinstance(message, str) else message, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)

@@ -6,7 +6,6 @@
 __all__ = ['PASSES', 'OutlineKernels', 'LowerKernels', 'ConvertLinalgToAIEVec']
 
 # %% ../../nbs/aievec/73_from_linalg.ipynb #3372cbc0
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
@@ -27,7 +26,7 @@ from .plans import Plan, Rows, extents_of, plans_for, round_up
 from .views import symbol_of
 from ..codegen.buffers import subview
 from ..codegen.loops import Span, loop_nest
-from ..errors import CompileError, OptionError, warn
+from ..errors import CompileError, OptionError, held_warnings, warn
 from ..flow.elementwise_fusion import FuseElementwise
 from ..flow.globals import FoldGlobals
 from ..flow.inlining import Inline
@@ -145,8 +144,7 @@ class OutlineKernels(TargetPass):
 
     def cost(self, plan: Plan) -> tuple[bool, int]:
         "Whether lowering the kernel of `plan` gives a warning, and about how many ops it runs."
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with held_warnings() as caught:
             trial = run_passes(
                 ModuleOp([kernel_for(plan, "trial")]), kernel_pipeline(self.aie_target, self.target_backend)
             )

@@ -7,7 +7,6 @@ __all__ = ['writing_nothing', 'CompiledProgram', 'compile']
 
 # %% ../../nbs/api/40_program.ipynb #35b968d6
 import os
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -19,7 +18,7 @@ from . import cache
 from .dispatches import Dispatch, dispatches_of
 from .sources import Flags, Source, parse, rereader
 from .stepping import blaming, collecting_rarely, lower_to
-from ..errors import CompileError, PyreWarning
+from ..errors import CompileError, held_warnings
 from ..llvmcpu.binary import Binary
 from ..llvmcpu.serialize import assembly_of, serialize
 from ..llvmcpu.translate import to_llvm_ir
@@ -53,7 +52,7 @@ class CompiledProgram(Program):
 
     def ir(self, phase: str = "input") -> ModuleOp:
         "A new module: the program at the end of `phase`, which is one of the names that `--compile-to` takes."
-        with warnings.catch_warnings(action="ignore", category=PyreWarning):  # the compile has given them already
+        with held_warnings():  # the compile has given them already
             return lower_to(self._reread(), writing_nothing(self.options), phase)
 
     @cached_property

@@ -9,7 +9,7 @@ __all__ = ['lanes_of', 'shaped', 'like', 'Emitter', 'Instructions', 'Addresses',
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,17 +60,17 @@ def like(value: SSAValue, element: Attribute) -> Attribute:
     return shaped(element, lanes_of(value.type))
 
 
-@cache
+@lru_cache(4096)
 def _integer(number: int) -> Attribute:
     return IntegerAttr(number, i64)
 
 
-@cache
+@lru_cache(4096)
 def _lane_list(lanes: tuple[int, ...]) -> Attribute:
     return DenseArrayBase.from_list(i32, lanes)
 
 
-@cache
+@lru_cache(4096)
 def _constant(number: int | float, text: str, type: Attribute) -> Attribute:
     "`text` tells 0.0 from -0.0, which the cache would not."
     element = element_type(type)

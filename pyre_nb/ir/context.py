@@ -11,7 +11,7 @@ from functools import cache, partial
 from importlib import import_module
 
 from xdsl.context import Context
-from xdsl.ir import Dialect, Operation
+from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 
 from . import dialects
 
@@ -68,11 +68,36 @@ def dialect(name: str) -> Dialect:
         attributes |= {attribute.name: attribute for attribute in ours if attribute.name.startswith(f"{name}.")}
     return Dialect(name, list(ops.values()), list(attributes.values()))
 
-# %% ../../nbs/ir/03_context.ipynb #0b4017ae
+# %% ../../nbs/ir/03_context.ipynb #300666e3
+class _SharedContext(Context):
+    def load_registered_dialect(self, name: str) -> None:
+        found = dialect(name)
+        self._loaded_ops |= {op.name: op for op in found.operations}
+        for each in found.attributes:
+            if issubclass(each, TypeAttribute):
+                self._loaded_types[each.name] = each
+            else:
+                self._loaded_attrs[each.name] = each
+        self._loaded_dialects[name] = found
+
+    def _after_loading(self, name: str) -> str:
+        self.get_optional_dialect(name.partition(".")[0])
+        return name
+
+    def _get_known_op(self, name: str) -> type[Operation] | None:
+        return self._loaded_ops.get(name) or self._loaded_ops.get(self._after_loading(name))
+
+    def get_optional_attr(self, name: str) -> type[Attribute] | None:
+        return super().get_optional_attr(self._after_loading(name))
+
+    def get_optional_type(self, name: str) -> type[TypeAttribute] | None:
+        return super().get_optional_type(self._after_loading(name))
+
+
 @cache
 def context() -> Context:
     "The one context that every parse and every pass uses."
-    known = Context()
+    known = _SharedContext()
     for name in _modules():
         known.register_dialect(name, partial(dialect, name))
     return known

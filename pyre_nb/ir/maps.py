@@ -8,7 +8,7 @@ __all__ = ['select_map', 'loop_of', 'selected_loops', 'loops_in', 'Linear', 'lin
 # %% ../../nbs/ir/20_maps.ipynb #28ee3942
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -52,7 +52,7 @@ class Linear:
     offset: int = 0
 
 # %% ../../nbs/ir/20_maps.ipynb #58f972b1
-@cache
+@lru_cache(4096)
 def linear(expr: AffineExpr) -> Linear | None:
     "`expr` as a `Linear`, or None if it divides or takes a remainder."
     match expr:

@@ -23,6 +23,42 @@ from ..ir.passes import all_ops
 from .converter import CONSTANT_OPS, Buffer, Converter, Lowered, Rule, flat_types, record_size
 from .linkage import Linkage, name_of
 
+# %% ../../nbs/llvmcpu/57_convert_control.ipynb #24fa23f8
+_LONG_OPS = ("stream.cmd.dispatch", "memref.copy", "scf.parallel", "flow.tensor.trace")
+
+
+def _poll(b: Converter) -> None:
+    b.propagate(b.service("poll", [b.context], i32)[0])
+
+
+def _take_turn(b: Converter, loop: Operation) -> None:
+    if any(op.name in _LONG_OPS for op in all_ops(loop)):
+        _poll(b)
+        return
+    if b.turns is None:
+        b.turns, here, b.block = b.stack(8), b.block, b.entry
+        b.store(b.constant(0), b.turns)
+        b.block = here
+    turns = b.against("add", b.load(b.turns, i64), 1)
+    b.store(turns, b.turns)
+    due, onward = b.fork(b.compare("eq", b.against("and", turns, 0xFFFF), 0))
+    with b.inside(due):
+        _poll(b)
+        b.jump(onward)
+    b.block = onward
+
+
+def _may_be_long(b: Converter, loop: Operation) -> bool:
+    "Whether an `scf.for` is the host's, and more than a known, small number of simple turns."
+    around = loop.parent_op()
+    while around is not None:
+        if around.name == "flow.executable":
+            return False
+        around = around.parent_op()
+    start, stop = map(b.size, loop.operands[:2])
+    is_short = isinstance(start, int) and isinstance(stop, int) and 0 <= start <= stop <= 4096
+    return not is_short or any(op.regions or op.name in _LONG_OPS for op in all_ops(loop))
+
 # %% ../../nbs/llvmcpu/57_convert_control.ipynb #7f499e5d
 def _cases(b: Converter, op: Operation) -> list[tuple[SSAValue | None, Block, Sequence[SSAValue]]]:
     "The ways out of a branch, in the order in which they are tried: a condition, a target and its arguments."
@@ -47,6 +83,8 @@ def convert_region(b: Converter, region: Region, leave: Callable[[Operation], No
             if not (last := b.convert(block)).successors:
                 leave(last)
                 continue
+            if any(target in blocks for target in last.successors):  # every cycle has such a branch
+                _take_turn(b, region.parent or last)
             for condition, target, arguments in _cases(b, last):
                 if target not in blocks:
                     blocks[target] = b.new_block(flat_types(target.arg_types, b.linkage))
@@ -80,6 +118,8 @@ def _for(b: Converter, op: Operation) -> list[Lowered]:
 
     def iteration(i: SSAValue, carried: Sequence[SSAValue]) -> list[SSAValue]:
         b.bind(body.args, [i, *carried])
+        if _may_be_long(b, op):
+            _take_turn(b, op)
         return b.flatten(b.convert(body).operands)
 
     below = "slt" if op.get_attr_or_prop("unsignedCmp") is None else "ult"
@@ -96,6 +136,7 @@ def _while(b: Converter, op: Operation) -> list[Lowered]:
     again, done = b.fork(condition)
     with b.inside(again):
         b.bind(after.args, passed)
+        _take_turn(b, op)
         b.jump(header, b.flatten(b.convert(after).operands))
     b.block = done
     return b.rebuild(op.result_types, passed)
@@ -143,6 +184,7 @@ def _call(b: Converter, op: Operation) -> list[Lowered]:
     assert isinstance(callee, SymbolRefAttr)
     used = b.op("sub", b.cast("ptrtoint", b.context, i64), b.cast("ptrtoint", b.stack(1), i64))
     b.require(b.compare("slt", used, STACK_LIMIT), op, "calls are nested too deeply; does the recursion ever end?")
+    _poll(b)
     return call_function(b, b.linkage.resolve(callee.string_value(), op), b.flatten(op.operands))
 
 # %% ../../nbs/llvmcpu/57_convert_control.ipynb #40c78a2e

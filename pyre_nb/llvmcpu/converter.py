@@ -300,6 +300,7 @@ class Converter(Calls):
     def __init__(self, linkage: Linkage, rules: Mapping[str, Rule], parameters: Sequence[Attribute]) -> None:
         super().__init__(linkage, parameters)
         self.rules, self.symbol = rules, ""
+        self.turns: SSAValue | None = None  # a stack slot that counts the turns of loops, once one needs it
 
     def convert(self, block: Block) -> Operation:
         "Convert the ops of `block` but the last, which is returned."

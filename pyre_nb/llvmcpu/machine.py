@@ -43,6 +43,8 @@ def optimize(text: str, target: Target) -> llvm.ModuleRef:
     passes.add_loop_rotate_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2)))
+    llvm.NewPassManager._dispose(passes)  # its own `close` inherits a `_dispose` that frees nothing
+    passes.detach()
     return module
 
 

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['LOCK', 'CACHED', 'LIMIT', 'FREE_LISTS', 'HEAP_SIZE', 'NEXT', 'PREVIOUS', 'HOME', 'CLASS', 'CAPACITY', 'CLAIMED',
-           'LIVE', 'HEAP', 'POOL', 'PROFILE', 'LAST_MARK', 'STREAM', 'CONTEXT_SIZE', 'HUGE_PAGE', 'LARGEST',
-           'ADVISE_HUGE', 'SHARED_HEAP', 'lock', 'empty_heap', 'recycle', 'fresh_block', 'allocate', 'link', 'unlink',
-           'free', 'open_context', 'free_ring', 'claim', 'keep', 'cached_bytes', 'release_cached_memory']
+           'LIVE', 'ROOT', 'STOP', 'PYTHON_THREAD', 'NEXT_LOOK', 'HEAP', 'POOL', 'PROFILE', 'LAST_MARK', 'STREAM',
+           'CONTEXT_SIZE', 'HUGE_PAGE', 'LARGEST', 'ADVISE_HUGE', 'SHARED_HEAP', 'lock', 'empty_heap', 'recycle',
+           'fresh_block', 'allocate', 'link', 'unlink', 'free', 'open_context', 'free_ring', 'claim', 'keep',
+           'cached_bytes', 'release_cached_memory']
 
 # %% ../../nbs/runtime/20_allocator.ipynb #1d5904a5
 import ctypes
@@ -23,7 +24,8 @@ HEAP_SIZE = FREE_LISTS + 8 * 256
 NEXT, PREVIOUS, HOME, CLASS, CAPACITY, CLAIMED = range(0, 48, 8)
 
 LIVE = DETAILS + 8 * DETAIL_COUNT  # a NEXT and a PREVIOUS: the head of a ring of blocks
-HEAP, POOL, PROFILE, LAST_MARK, STREAM, CONTEXT_SIZE = range(LIVE + 16, LIVE + 64, 8)
+ROOT, STOP, PYTHON_THREAD, NEXT_LOOK = range(LIVE + 16, LIVE + 48, 8)  # for interrupts
+HEAP, POOL, PROFILE, LAST_MARK, STREAM, CONTEXT_SIZE = range(LIVE + 48, LIVE + 96, 8)
 
 HUGE_PAGE, LARGEST = 2 << 20, 1 << 46
 ADVISE_HUGE = getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)
@@ -127,6 +129,10 @@ def open_context(context: int, table: int, heap: int, pool: int) -> None:
     word[context + POOL] = pool
     word[context + PROFILE] = 0
     word[context + STREAM] = 0
+    word[context + ROOT] = context
+    word[context + STOP] = 0
+    word[context + PYTHON_THREAD] = 0
+    word[context + NEXT_LOOK] = 0
 
 
 def free_ring(ring: int) -> None:

@@ -10,11 +10,12 @@ import ctypes
 import itertools
 import math
 import mmap
+import os
 import sys
 import threading
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -114,6 +115,30 @@ def _tracer(entry: TraceEntry) -> "ctypes._CFunctionType":
 def _free_owned(free: int, owner: NDArray[np.generic]) -> None:
     ctypes.CFUNCTYPE(None, ctypes.c_int64)(free)(owner.item(0))
 
+# %% ../../nbs/runtime/50_loader.ipynb #5f93dbce
+_locks = weakref.WeakSet[AbstractContextManager[object]]()
+_locks_guard, _held_for_fork = threading.RLock(), ExitStack()
+
+
+def _new_lock() -> AbstractContextManager[object]:
+    with _locks_guard:
+        _locks.add(lock := threading.RLock())
+    return lock
+
+
+def _await_calls() -> None:
+    _held_for_fork.enter_context(_locks_guard)
+    for lock in list(_locks):
+        _held_for_fork.enter_context(lock)
+
+
+def _resume_calls() -> None:
+    _held_for_fork.pop_all().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_await_calls, after_in_parent=_resume_calls, after_in_child=_resume_calls)
+
 # %% ../../nbs/runtime/50_loader.ipynb #ac09736a
 @dataclass(frozen=True, eq=False)
 class LoadedModule:
@@ -149,7 +174,7 @@ def load(binary: Binary, parameters: Sequence[NDArray[np.generic]] = ()) -> Load
 
     table = np.array([address(entry) for entry in manifest["table"]], np.int64)
     library = Library(binary.code, [entry["symbol"] for entry in manifest["initializers"] + manifest["functions"]])
-    lock = threading.RLock() if set(keys).difference(manifest.get("computed", [])) else None
+    lock = _new_lock() if set(keys).difference(manifest.get("computed", [])) else None
     instance = Instance(manifest, library, table, (constants, lasting, variables, tracers), lock)
     for owner in (variables[entry["key"]] for entry in manifest["table"] if entry["kind"] == "owner"):
         weakref.finalize(instance, _free_owned, provided["free"], owner).atexit = False

@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['STATE', 'TASK', 'CLOSURE', 'CALLER', 'JOB_TABLE', 'STATUS', 'MEMBERS', 'STOPPING', 'BUSY', 'WANTED', 'STARTED',
            'SLEEPERS', 'MUTEX', 'CONDITION', 'SEATS', 'CLOSED', 'ONE_REGION', 'CURSOR', 'END', 'THREAD', 'SEAT_POOL',
-           'SEAT_SIZE', 'MOST_THREADS', 'OPEN', 'HOLDING', 'SPIN_NANOSECONDS', 'WORKER_CACHE', 'CLOCK', 'take_part',
-           'give_up', 'now', 'await_region', 'wake_sleepers', 'worker', 'start_workers', 'parallel', 'submit', 'resize',
-           'get_num_threads', 'set_num_threads', 'shared_pool']
+           'SEAT_SIZE', 'MOST_THREADS', 'OPEN', 'HOLDING', 'SPIN_NANOSECONDS', 'WORKER_CACHE', 'run_workgroup',
+           'take_part', 'give_up', 'await_region', 'wake_sleepers', 'worker', 'start_workers', 'parallel', 'submit',
+           'resize', 'get_num_threads', 'set_num_threads', 'shared_pool']
 
 # %% ../../nbs/runtime/30_threads.ipynb #24bf52eb
 import ctypes
 import os
-import time
 
 from ..errors import OptionError
 from ..llvmcpu.binary import DETAIL_COUNT, DETAILS, TABLE
@@ -23,12 +22,14 @@ from pyre_nb.runtime.allocator import (
     LIMIT,
     LIVE,
     POOL,
+    ROOT,
     STREAM,
     empty_heap,
     free_ring,
     lock,
     open_context,
 )
+from .interrupts import CLOCK, now, poll
 from pyre_nb.runtime.native import (
     address_of,
     c,
@@ -55,9 +56,15 @@ SEAT_SIZE, MOST_THREADS = 128, 1024
 OPEN, HOLDING = 1, 2  # what a context's STREAM is inside a stream: before and after it has taken the pool
 
 SPIN_NANOSECONDS, WORKER_CACHE = 500_000, 64 << 20
-CLOCK = getattr(time, "CLOCK_MONOTONIC", 0)
 
-# %% ../../nbs/runtime/30_threads.ipynb #b18fc6f9
+# %% ../../nbs/runtime/30_threads.ipynb #ede605d9
+def run_workgroup(context: int, task: int, closure: int, workgroup: int) -> int:
+    status = int32(call(task, context, closure, workgroup))
+    if status:
+        return status
+    return poll(context)
+
+
 def take_part(pool: int, context: int, own: int) -> None:
     members = word[pool + MEMBERS]
     task = word[pool + TASK]
@@ -67,7 +74,7 @@ def take_part(pool: int, context: int, own: int) -> None:
         while word[seat + CURSOR] < word[seat + END]:
             workgroup = fetch_add(seat + CURSOR, 1)
             if workgroup < word[seat + END]:
-                status = int32(call(task, context, closure, workgroup))
+                status = run_workgroup(context, task, closure, workgroup)
                 if status:
                     give_up(pool, context, status)
 
@@ -79,17 +86,10 @@ def give_up(pool: int, context: int, status: int) -> None:
         fetch_add(pool + STATUS, status)
         c.memmove(word[pool + CALLER] + DETAILS, context + DETAILS, 8 * DETAIL_COUNT)
 
-# %% ../../nbs/runtime/30_threads.ipynb #8210477e
-def now() -> int:
-    "Nanoseconds since some fixed time."
-    moment = stack(16)
-    c.clock_gettime(CLOCK, moment)
-    return word[moment] * 1_000_000_000 + word[moment + 8]
-
-
+# %% ../../nbs/runtime/30_threads.ipynb #55e90e33
 def await_region(pool: int, seen: int) -> None:
-    deadline = now() + SPIN_NANOSECONDS
-    while now() < deadline:
+    deadline = now(CLOCK) + SPIN_NANOSECONDS
+    while now(CLOCK) < deadline:
         for _ in range(512):
             if word[pool + STATE] >> 32 != seen:
                 return
@@ -119,6 +119,7 @@ def worker(seat: int) -> None:
         state = fetch_add(pool + STATE, 1)
         if not state & CLOSED:
             open_context(context, word[pool + JOB_TABLE], heap, 0)
+            word[context + ROOT] = word[word[pool + CALLER] + ROOT]
             take_part(pool, context, (seat - pool - SEATS) // SEAT_SIZE)
             free_ring(context + LIVE)
         fetch_add(pool + STATE, -1)
@@ -146,7 +147,7 @@ def parallel(context: int, task: int, closure: int, count: int) -> int:
     stream = word[context + STREAM]
     if count < 2 or not pool or word[pool + WANTED] < 2 or (stream != HOLDING and exchange(pool + BUSY, 1)):
         for workgroup in range(count):
-            status = int32(call(task, context, closure, workgroup))
+            status = run_workgroup(context, task, closure, workgroup)
             if status:
                 return status
         return 0
@@ -173,6 +174,7 @@ def parallel(context: int, task: int, closure: int, count: int) -> int:
         pause()
         spins += 1
         if not spins % 512:
+            poll(context)
             c.sched_yield()
     status = int32(word[pool + STATUS])
     if stream:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['ENTRY', 'PLAN_TABLE', 'PLAN_HEAP', 'PLAN_POOL', 'PLAN_PROFILE', 'NUMPY', 'DTYPE_NAME', 'NONE', 'NOT_IMPLEMENTED',
-           'ARGUMENTS', 'RESULTS', 'FRAME_SIZE', 'SLOTS', 'DTYPE', 'ITEM_SIZE', 'RANK', 'SIZES', 'VIEW_DATA',
-           'VIEW_ITEM_SIZE', 'VIEW_FLAGS_AND_RANK', 'VIEW_SHAPE', 'VIEW_SIZE', 'CONTIGUOUS', 'ARRAY_TYPE',
+           'ARGUMENTS', 'RESULTS', 'FRAME_SIZE', 'PLAN_MAIN_THREAD', 'SLOTS', 'DTYPE', 'ITEM_SIZE', 'RANK', 'SIZES',
+           'VIEW_DATA', 'VIEW_ITEM_SIZE', 'VIEW_FLAGS_AND_RANK', 'VIEW_SHAPE', 'VIEW_SIZE', 'CONTIGUOUS', 'ARRAY_TYPE',
            'NEW_FROM_DESCR', 'SET_BASE_OBJECT', 'WRITABLE_ROW_MAJOR', 'SERVICES', 'read_argument', 'drop_result',
            'make_array', 'make_results', 'invoke', 'wrapper', 'mark', 'note', 'services_code', 'services', 'wrap']
 
@@ -23,7 +23,9 @@ from pyre_nb.runtime.allocator import (
     LAST_MARK,
     LIVE,
     PROFILE,
+    PYTHON_THREAD,
     SHARED_HEAP,
+    STOP,
     allocate,
     claim,
     free,
@@ -33,14 +35,15 @@ from pyre_nb.runtime.allocator import (
     recycle,
     unlink,
 )
+from .interrupts import CLOCK, MAIN_THREAD, now, poll
 from .linking import keep_forever
 from .native import BUILT, address_of, build, c, call, compile_routines, int32, stack, word
-from .threads import now, parallel, shared_pool, submit
+from .threads import parallel, shared_pool, submit
 from ..signature import Signature
 
 # %% ../../nbs/runtime/41_wrapper.ipynb #1e4831cc
 ENTRY, PLAN_TABLE, PLAN_HEAP, PLAN_POOL, PLAN_PROFILE, NUMPY, DTYPE_NAME, NONE, NOT_IMPLEMENTED = range(0, 72, 8)
-ARGUMENTS, RESULTS, FRAME_SIZE, SLOTS = range(72, 104, 8)
+ARGUMENTS, RESULTS, FRAME_SIZE, PLAN_MAIN_THREAD, SLOTS = range(72, 112, 8)
 DTYPE, ITEM_SIZE, RANK, SIZES = range(0, 32, 8)
 
 # Python's `Py_buffer`, and the request for one that is in row-major order.
@@ -120,9 +123,13 @@ def invoke(plan: int, frame: int, result_slots: int, result_frame: int) -> int:
     open_context(context, word[plan + PLAN_TABLE], word[plan + PLAN_HEAP], word[plan + PLAN_POOL])
     word[context + PROFILE] = word[plan + PLAN_PROFILE]
     thread = c.PyEval_SaveThread()
+    if c.pthread_self() == word[word[plan + PLAN_MAIN_THREAD]]:
+        word[context + PYTHON_THREAD] = thread
     status = int32(call(word[plan + ENTRY], context, frame))
     c.PyEval_RestoreThread(thread)
-    if status:
+    if word[context + STOP]:
+        outcome = 0
+    elif status:
         word[context + DETAILS - 8] = status
         outcome = c.PyBytes_FromStringAndSize(context + DETAILS - 8, 8 + 8 * DETAIL_COUNT)
     else:
@@ -161,7 +168,7 @@ def mark(context: int, start: int) -> None:
     "Start the clock if `start` is negative; otherwise add a call and its time to the two words there."
     profile = word[context + PROFILE]
     if profile:
-        moment = now()
+        moment = now(CLOCK)
         if start >= 0:
             word[profile + 8 * start] += 1
             word[profile + 8 * start + 8] += moment - word[context + LAST_MARK]
@@ -173,7 +180,7 @@ def note(context: int, position: int, value: int) -> None:
         word[word[context + PROFILE] + 8 * position] = value
 
 
-SERVICES = (wrapper, allocate, free, claim, keep, parallel, submit, mark, note)
+SERVICES = (wrapper, allocate, free, claim, keep, parallel, submit, mark, note, poll)
 
 
 def services_code() -> dict[str, bytes]:
@@ -208,6 +215,7 @@ def wrap(entry: int, signature: Signature, table: int, profile: int = 0) -> Call
     slots = signature.arguments + signature.results
     plan = [entry, table, SHARED_HEAP, shared_pool(), profile, numpy, id(_DTYPE), id(None), id(NotImplemented)]
     plan += [len(signature.arguments), len(signature.results), sum(8 + 8 * len(slot.shape) for slot in slots)]
+    plan += [MAIN_THREAD]
     for slot in slots:
         plan += [id(slot.dtype), slot.dtype.itemsize, len(slot.shape), *(-1 if n is None else n for n in slot.shape)]
     make = _new_function(("PyCFunction_NewEx", ctypes.pythonapi))

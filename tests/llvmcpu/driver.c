@@ -29,6 +29,7 @@ void *service_claim(void *context, void *data, int64_t size) { return memcpy(gua
 void *service_keep(void *context, void *data, int64_t size) { return memcpy(guarded(size, 64), data, size); }
 void service_mark(void *context, int64_t start) {}
 void service_note(void *context, int64_t position, int64_t value) {}
+int32_t service_poll(void *context) { return 0; }
 
 int32_t service_parallel(void *context, Task *task, void *closure, int64_t count) {
   int32_t status = 0;

@@ -6,7 +6,6 @@
 __all__ = ['KEPT_BYTES', 'KEPT_TURNS', 'Row', 'Comparison', 'PrecisionReport', 'compare_precision']
 
 # %% ../../../nbs/input/types/05_precision.ipynb #8fade280
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import numpy as np
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Attribute, Operation
 
-from ...errors import ExecutionError, Position, PyreWarning
+from ...errors import ExecutionError, Position, held_warnings
 from .passes import ConvertTypes, SignatureWarning
 from .shadows import Damage, Shadow, damage, relative_error, rounded
 from ...interpreter.frames import Frame
@@ -214,10 +213,10 @@ def compare_precision(
     "Call `function` of `module`, and of a copy after `passes`."
     converted, ops = module.clone(), all_ops(module)
     twins = dict(zip(all_ops(converted), ops, strict=True))
-    with warnings.catch_warnings(record=True, action="always", category=PyreWarning) as caught:
+    with held_warnings() as caught:
         for step in passes:
             step.run(converted)
-    notes = tuple(str(each.message) for each in caught or () if each.category is not SignatureWarning)
+    notes = tuple(str(each) for each in caught if not isinstance(each, SignatureWarning))
 
     comparison, turns = Comparison(ops, passes), Turns()
     comparison.twins = twins

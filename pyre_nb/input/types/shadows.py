@@ -6,7 +6,6 @@
 __all__ = ['meaningful', 'relative_error', 'Damage', 'rounded', 'damage', 'captured_by', 'Shadow']
 
 # %% ../../../nbs/input/types/04_shadows.ipynb #70863a52
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -16,7 +15,7 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ...errors import ExecutionError, PyreWarning
+from ...errors import ExecutionError, held_warnings
 from .converter import overflowed, underflowed
 from .passes import ConvertTypes
 from ...interpreter.machine import Interpreter
@@ -97,7 +96,7 @@ class Shadow:
         copy = op.clone(dict(zip(self.inputs, block.args, strict=True)))
         block.add_ops([copy, ReturnOp(*copy.results)])
         module = ModuleOp([FuncOp("shadow", FunctionType.from_lists(block.arg_types, op.result_types), Region(block))])
-        with warnings.catch_warnings(action="ignore", category=PyreWarning):
+        with held_warnings():
             for step in passes:
                 step.run(module)
         self.machine = Interpreter(module)
