@@ -24,6 +24,15 @@ def chain(n: int, type: str = T) -> str:
     return function((f"%v{i + 1} = {STEPS[i % 4]} %v{i}, %x : {type}" for i in range(n)), f"%v{n}", type)
 
 
+def size_chain(n: int) -> str:
+    "Integer ops, each of which needs the last, that end in the size of a tensor."
+    kinds, type = ("arith.muli", "arith.addi", "arith.minsi", "arith.subi"), "tensor<?xf32>"
+    lines = ["%zero = arith.constant 0 : index", f"%s0 = tensor.dim %x, %zero : {type}"]
+    lines += [f"%s{i + 1} = {kinds[i % 4]} %s{i}, %s0 : index" for i in range(n)]
+    lines += [f"%part = tensor.extract_slice %v0[0] [%s{n}] [1] : {type} to {type}", f"%y = math.absf %part : {type}"]
+    return function(lines, "%y", type)
+
+
 def many_uses(n: int) -> str:
     "One computed value that every other op reads."
     lines = [f"%shared = math.absf %x : {T}"]
@@ -112,6 +121,7 @@ FAMILIES: dict[str, Callable[[int], str | ModelProto]] = {
     "chain": chain,
     "dynamic_chain": lambda n: chain(n, "tensor<?x?xf32>"),
     "scalar_chain": lambda n: chain(n, "f32"),
+    "size_chain": size_chain,
     "many_uses": many_uses,
     "many_alive": many_alive,
     "constants": constants,

@@ -26,6 +26,7 @@ website:
       - reference/70_developing.ipynb
     - errors.ipynb
     - files.ipynb
+    - collector.ipynb
     - signature.ipynb
     - section: display
       contents:

@@ -62,6 +62,8 @@ if TYPE_CHECKING:
     from .runtime.program import Program, load
     from .runtime.threads import set_num_threads
 else:
+    from .collector import collecting_rarely
+
     _HOMES = {
         "Program": "runtime.program",
         "load": "runtime.program",
@@ -87,7 +89,8 @@ else:
             return import_module(f"{__name__}.viz")
         if name not in _HOMES:
             raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        with collecting_rarely():
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
     def __dir__():
         return __all__

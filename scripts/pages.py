@@ -20,7 +20,8 @@ PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
 }
 READING_ORDER = (
     "tutorials "
-    "reference errors.ipynb files.ipynb signature.ipynb display ir options parameters interpreter input flow "
+    "reference errors.ipynb files.ipynb collector.ipynb signature.ipynb "
+    "display ir options parameters interpreter input flow "
     "codegen llvmcpu aievec runtime pipeline api viz cli"
 )
 

@@ -17,7 +17,8 @@ from .. import errors
 from . import cache
 from .dispatches import Dispatch, dispatches_of
 from .sources import Flags, Source, parse, rereader
-from .stepping import blaming, collecting_rarely, lower_to
+from .stepping import blaming, lower_to
+from ..collector import collecting_rarely
 from ..errors import CompileError, held_warnings
 from ..llvmcpu.binary import Binary
 from ..llvmcpu.serialize import assembly_of, serialize

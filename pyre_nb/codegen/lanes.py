@@ -146,13 +146,13 @@ class Lanes:
         return box.b.insert(copy).results
 
 # %% ../../nbs/codegen/31_lanes.ipynb #8a7685a1
-def run_start(lanes: Lanes, index: SSAValue) -> Size | None:
+def run_start(lanes: Lanes, index: SSAValue, depth: int = 8) -> Size | None:
     "If `index` counts up by one along the last dimension of the vectors and no other, where it starts."
     if isinstance(index.owner, IndexOp) and index.owner.loop == lanes.box.loops[-1]:
         return 0
-    add = producer(index, "arith.addi")
+    add = producer(index, "arith.addi") if depth else None
     for x, y in [add.operands, add.operands[::-1]] if add else []:
-        if (start := run_start(lanes, x)) is not None and not isinstance(lanes[y].type, VectorType):
+        if (start := run_start(lanes, x, depth - 1)) is not None and not isinstance(lanes[y].type, VectorType):
             return lanes.box.b.add(start, lanes[y])
     return None
 

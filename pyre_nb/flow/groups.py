@@ -28,8 +28,9 @@ from ..ir.maps import loop_of, selected_loops
 from ..ir.passes import producer
 
 # %% auto #0
-__all__ = ['WIDE', 'SMALL', 'LONGEST_CHAIN', 'Group', 'epilogue_axes', 'narrows', 'leads_with', 'joins_rows', 'Grouping',
-           'join_tiles', 'join_rows', 'start_tiles', 'join_insertion', 'packs_of', 'groups_of', 'is_unit_unpack']
+__all__ = ['WIDE', 'SMALL', 'LONGEST_CHAIN', 'LARGEST_GROUP', 'Group', 'epilogue_axes', 'narrows', 'leads_with', 'joins_rows',
+           'Grouping', 'join_tiles', 'join_rows', 'start_tiles', 'join_insertion', 'packs_of', 'groups_of',
+           'is_unit_unpack']
 
 # %% ../../nbs/flow/40_groups.ipynb #49930ecc
 @dataclass(eq=False)
@@ -95,6 +96,10 @@ def joins_rows(group: Group, op: StructuredOp, outer: int) -> bool:
     return group.kind == "rows" and group.outer == outer and len(group.ops) < LONGEST_CHAIN
 
 # %% ../../nbs/flow/40_groups.ipynb #9a46fa39
+LARGEST_GROUP = 64
+"A larger kernel would save next to nothing, and the time to compile one grows faster than its size."
+
+
 class Grouping:
     "The groups of a block. `aggressive` lets results with several users be fused; `multi_use` does so for producers."
 
@@ -115,6 +120,8 @@ class Grouping:
     def can_move(self, groups: list[Group], op: Operation) -> bool:
         "Whether `groups` can be computed as late as `op`, in one kernel with it."
         members = {member for group in groups for member in group.ops}
+        if len(members) >= LARGEST_GROUP:
+            return False
         for member in members:
             for position, user in self.readers(member):
                 if position > self.position[op]:

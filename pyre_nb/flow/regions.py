@@ -16,7 +16,7 @@ from ..ir.build import INDEX, Builder, constant_of, known
 from ..ir.dialects.flow import RegionOp
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import fused
-from ..ir.passes import all_ops, replace
+from ..ir.passes import all_ops, precedes, replace
 from ..ir.tensors import dim
 
 # %% ../../nbs/flow/50_regions.ipynb #a8ef6e3d
@@ -96,6 +96,9 @@ def cursors(root: Operation, outer: Builder | None = None) -> Iterator[tuple[Bui
 # %% ../../nbs/flow/50_regions.ipynb #147ad850
 def _delay_users(ops: Sequence[Operation], region: Operation) -> None:
     members, late = set(ops), {result for op in ops for result in op.results}
+    others = {use.operation for op in ops[:-1] for result in op.results for use in result.uses} - members
+    if all(user.parent is region.parent and precedes(region, user) for user in others):
+        return  # the usual case, in which the ops between need not be looked at
     b, op = Builder.after(region), ops[0].next_op
     while op is not None and op is not region:
         following = op.next_op

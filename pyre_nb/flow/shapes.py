@@ -15,9 +15,13 @@ from ..ir.build import Builder, Size, constant_of, known
 from ..ir.passes import precedes, producer
 
 # %% auto #0
-__all__ = ['ONE', 'SIZE_ARITHMETIC', 'DIVISIONS', 'Symbol', 'Monomial', 'product', 'Piece', 'refine', 'make_available']
+__all__ = ['DEPTH', 'ONE', 'SIZE_ARITHMETIC', 'DIVISIONS', 'Symbol', 'Monomial', 'product', 'Piece', 'refine', 'make_available']
 
 # %% ../../nbs/flow/20_shapes.ipynb #2704e22c
+DEPTH = 12
+"How many products back a size is followed. Beyond that it is one unknown."
+
+
 @dataclass(frozen=True)
 class Symbol:
     "An unknown size. Two `tensor.dim` ops that ask the same question have the same `key`."
@@ -34,12 +38,12 @@ class Monomial:
     symbols: tuple[Symbol, ...] = ()
 
     @staticmethod
-    def of(size: Size) -> Monomial:
+    def of(size: Size, depth: int = DEPTH) -> Monomial:
         size = known(size)
         if isinstance(size, int):
             return Monomial(size)
-        if op := producer(size, "arith.muli"):
-            return product(map(Monomial.of, op.operands))
+        if depth and (op := producer(size, "arith.muli")):
+            return product(Monomial.of(factor, depth - 1) for factor in op.operands)
         op = producer(size, "tensor.dim")
         return Monomial(1, (Symbol((op.operands[0], known(op.operands[1])) if op else size, size),))
 
@@ -113,7 +117,7 @@ SIZE_ARITHMETIC = {"tensor.dim"} | {
 DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui")}
 
 
-def make_available(size: Size, op: Operation) -> bool:
+def make_available(size: Size, op: Operation, depth: int = 100) -> bool:
     "Move the computation of `size`, a value that `op`'s block can use, above `op`. False if that cannot be done."
     if isinstance(size, int):
         return True
@@ -121,7 +125,7 @@ def make_available(size: Size, op: Operation) -> bool:
     if isinstance(step, Block) or block is None or step.parent is not block or precedes(step, op):
         return True
     safe = step.name in SIZE_ARITHMETIC or (step.name in DIVISIONS and (constant_of(step.operands[1]) or 0) > 0)
-    if not safe or not all(make_available(operand, op) for operand in step.operands):
+    if not safe or not depth or not all(make_available(operand, op, depth - 1) for operand in step.operands):
         return False
     block.insert_op_before(block.detach_op(step), op)
     return True

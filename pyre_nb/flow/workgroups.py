@@ -52,7 +52,7 @@ def _clone(b: Builder, value: SSAValue, copies: dict[SSAValue, SSAValue]) -> Non
     if value not in copies and isinstance(value, OpResult) and _is_cheap(value):
         for operand in value.op.operands:
             _clone(b, operand, copies)
-        copy = b.insert(value.op.clone(dict(copies)))
+        copy = b.insert(value.op.clone({x: copies[x] for x in value.op.operands if x in copies}))
         copies[value] = copy.results[0]
 
 # %% ../../nbs/flow/66_workgroups.ipynb #fd4311bc

@@ -289,7 +289,7 @@ class GenericOp(StructuredOp):
 
     @property
     def iterators(self) -> tuple[str, ...]:
-        return tuple([str(attribute.data) for attribute in self.iterator_types.data])
+        return tuple([attribute.data._value_ for attribute in self.iterator_types.data])
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
