@@ -32,7 +32,7 @@ bench: $(VENV)/.installed-bench ## Measure against OpenBLAS, ONNX Runtime and IR
 	"$(BIN)/python" -m benchmarks $(ARGS)
 
 docs: $(VENV)/.installed-notebooks ## Build the site in _docs/ (needs Quarto)
-	@command -v quarto >/dev/null || { echo "make docs needs Quarto on PATH: https://quarto.org/docs/get-started/"; exit 1; }
+	@command -v quarto >/dev/null || { echo "make docs needs Quarto 1.9 on PATH. Get it from quarto.org, or: conda install -c conda-forge quarto"; exit 1; }
 	PATH="$(BIN):$$PATH" scripts/site.sh
 
 export: $(VENV)/.installed-notebooks ## Write pyre_nb/, README.md and docs/ from the notebooks

@@ -4,17 +4,26 @@ project:
 # With the default theme and MathML, a page makes no request to another site.
 format:
   html:
+    from: markdown+lists_without_preceding_blankline-citations-smart
     theme: default
+    css: styles.css
     toc: true
     html-math-method: mathml
-    # nbdev's "source" links need a public repository address, and there is none.
-    header-includes: '<style>a[href*="blob/main"]{display:none}</style>'
+    highlight-style: github
+    grid: { sidebar-width: 270px, body-width: 960px, margin-width: 190px }
 
 website:
+  bread-crumbs: false
   navbar:
     search: true
+    left:
+      - { text: Tutorials, href: /tutorials/00_overview.html }
+      - { text: The book, href: /reference/05_architecture.html }
+      - { text: Widgets, href: /viz/00_overview.html }
+      - { text: Reference, href: /reference/10_python.html }
+      - { text: Limits, href: /reference/50_limits.html }
   sidebar:
-    style: floating
+    style: docked
     collapse-level: 1
 
 metadata-files: [nbdev.yml, sidebar.yml]

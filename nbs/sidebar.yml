@@ -4,9 +4,12 @@ website:
     - index.ipynb
     - section: tutorials
       contents:
+      - tutorials/00_overview.ipynb
+      - tutorials/50_your_own_pass.ipynb
       - tutorials/80_pytorch.ipynb
     - section: reference
       contents:
+      - reference/05_architecture.ipynb
       - reference/10_python.ipynb
       - reference/20_command.ipynb
       - reference/30_flags.ipynb

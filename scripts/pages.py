@@ -14,10 +14,10 @@ from fastcore.nbio import NbCell, read_nb
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = ROOT / "nbs"
-PAGES = {NOTEBOOKS / "index.ipynb": ROOT / "README.md"} | {
+PAGES = {
     notebook: ROOT / "docs" / f"{notebook.stem.partition('_')[2]}.md"
     for notebook in sorted((NOTEBOOKS / "reference").glob("*.ipynb"))
-}
+} | {NOTEBOOKS / "index.ipynb": ROOT / "README.md"}  # last, because it shows a picture that another page draws
 READING_ORDER = (
     "tutorials "
     "reference errors.ipynb files.ipynb collector.ipynb signature.ipynb "
@@ -27,7 +27,7 @@ READING_ORDER = (
 
 
 def relinked(text: str, notebook: Path) -> str:
-    "`text` with its links to notebooks made relative to the page, and pointing at pages where there are some."
+    "`text` with its links made relative to the page, and pointing at pages where a notebook has one."
 
     def moved(link: re.Match[str]) -> str:
         target = (notebook.parent / link[1]).resolve()
@@ -35,10 +35,10 @@ def relinked(text: str, notebook: Path) -> str:
             raise SystemExit(f"{notebook}: the link to {link[1]} is broken")
         return f"]({os.path.relpath(PAGES.get(target, target), PAGES[notebook].parent)}"
 
-    return re.sub(r"\]\(([^):]+\.ipynb)", moved, text)
+    return re.sub(r"\]\(([^):]+\.(?:ipynb|png|svg))", moved, text)
 
 
-def blocks_of(cell: NbCell) -> list[str]:
+def blocks_of(cell: NbCell, page: Path) -> list[str]:
     "A code cell and its outputs as Markdown, with Quarto's meaning for `#| hide` and `#| echo: false`."
     lines = cell.source.splitlines()
     if "#| hide" in lines:
@@ -46,7 +46,10 @@ def blocks_of(cell: NbCell) -> list[str]:
     blocks = [] if "#| echo: false" in lines else [f"```python\n{cell.source}\n```"]
     for output in cell.outputs:
         data = output.get("data", {})
-        if "text/markdown" in data:
+        if "image/svg+xml" in data:
+            page.with_suffix(".svg").write_text("".join(data["image/svg+xml"]) + "\n", encoding="utf-8")
+            blocks.append(f"![A diagram of the {page.stem}]({page.stem}.svg)")
+        elif "text/markdown" in data:
             blocks.append("".join(data["text/markdown"]).strip())
         else:
             blocks.append(f"```\n{''.join(output.get('text') or data['text/plain']).rstrip()}\n```")
@@ -59,7 +62,7 @@ def page_of(notebook: Path) -> str:
         CaptureShell(notebook).run_all(contents, exc_stop=True)
     blocks = [f"<!-- Written by `make export` from {notebook.relative_to(ROOT)}; edit that. -->"]
     for cell in contents.cells:
-        blocks += blocks_of(cell) if cell.cell_type == "code" else [relinked(cell.source, notebook)]
+        blocks += blocks_of(cell, PAGES[notebook]) if cell.cell_type == "code" else [relinked(cell.source, notebook)]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -4,8 +4,12 @@ set -eu
 cd "$(dirname "$0")/.."
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
-cp -RP pyproject.toml _quarto.yml examples nbs pyre_nb "$copy"
-(cd "$copy" && PYRE_FRAMES=1 nbdev-test --save && nbdev-docs)
-rm -rf _docs
-mv "$copy/_docs" _docs
-echo "Open _docs/index.html"
+cp -RP pyproject.toml _quarto.yml docs examples nbs pyre_nb "$copy"
+(
+    cd "$copy"
+    export PYRE_CACHE=0 PYRE_FRAMES=1
+    nbdev-test --save --skip-folder-re '^(tutorials$|[_.])'
+    nbdev-test --save --n-workers 1 nbs/tutorials  # these show times, so they have the machine to themselves
+)
+python scripts/book.py "$copy/nbs" _docs
+echo "The site is in _docs/. To read it: python -m http.server --bind 127.0.0.1 --directory _docs"
