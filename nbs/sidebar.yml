@@ -455,6 +455,15 @@ website:
       - viz/01_figures.ipynb
       - viz/02_widgets.ipynb
       - viz/11_inner_loops.ipynb
+      - viz/30_specimens.ipynb
+      - viz/34_vector_code.ipynb
+      - viz/35_vector_sizes.ipynb
+      - viz/40_passes.ipynb
+      - viz/50_dispatches.ipynb
+      - viz/60_packing.ipynb
+      - viz/70_levels.ipynb
+      - viz/75_precision.ipynb
+      - viz/80_lanes.ipynb
     - section: cli
       contents:
       - cli/00_overview.ipynb

@@ -46,7 +46,7 @@ class AssemblyLexer(RegexLexer):
         "root": [
             (r"^\S.*:|\.L\w+", Name.Function),
             (r"^\s+\..*|(?:#|//) .*", Comment),
-            (r"^\s+[\w.]+", Keyword),
+            (r"^\s*[\w.]+", Keyword),
             (r"%?\b(?:[xyzt]mm|[vqzpk])\d+\b(?:\.\w+)?", Name.Variable),  # vector and mask registers
             (r"[$#]?-?\d\w*", Number),
             (r"\w+|.", Text),
@@ -55,13 +55,14 @@ class AssemblyLexer(RegexLexer):
 
 # %% ../../nbs/display/20_highlighting.ipynb #ac7da74f
 Language: TypeAlias = Literal["mlir", "llvm", "asm"]
-MOST_LINES, MOST_COLUMNS = 1500, 600
+MOST_LINES, MOST_COLUMNS = 1500, 1000
 _CLASSES = {Keyword.Type: "t", Keyword: "k", Name.Variable: "v", Name.Function: "f", Name.Attribute: "a"}
 _CLASSES |= {Name.Label: "f", Number: "n", String: "s", Comment: "c"}
 _CSS = """<style>
 pre.pyre-code.pyre-code { background: #f6f8fa; color: #22272e; margin: 4px 0; padding: 6px 0; max-height: 36em;
-  overflow: auto; font-size: 12px; line-height: 1.35; white-space: pre; tab-size: 8; }
-.pyre-code > span { display: block; padding: 0 8px; width: max-content; min-width: 100%; box-sizing: border-box; }
+  overflow: auto; font-size: 12px; line-height: 1.35; white-space: pre-wrap; overflow-wrap: anywhere; tab-size: 8; }
+.pyre-code > span { display: block; padding: 0 8px 0 calc(8px + var(--in, 6ch));
+  text-indent: calc(-1 * var(--in, 6ch)); }
 .pyre-code i { font-style: normal; } .pyre-code .k { color: #0550ae; font-weight: bold; }
 .pyre-code .v { color: #953800; } .pyre-code .t { color: #11705a; } .pyre-code :is(.f, .a) { color: #8250df; }
 .pyre-code :is(.n, .s) { color: #0a3069; } .pyre-code .c { color: #6e7781; }
@@ -87,12 +88,18 @@ def _coloured(tokens: Sequence[tuple[_TokenType, str]]) -> str:
     return "".join(f"<i class={name}>{text}</i>" if name else text for name, text in zip(names, texts, strict=True))
 
 
+def _line(kind: str, markup: str) -> str:
+    "A line that is too long goes on further in than it began."
+    indent = len(markup) - len(markup.lstrip(" +-"))
+    return f"<span{f' class={kind}' * bool(kind)}{f' style=--in:{indent + 6}ch' * bool(indent)}>{markup or ' '}</span>"
+
+
 def _listing(lines: Iterator[tuple[str, str]]) -> Html:
     "`lines` are the class and the markup of each."
     kept = [line for _, line in zip(range(MOST_LINES), lines, strict=False)]
     if next(lines, None):
         kept.append(("gap", f"Only the first {MOST_LINES} lines are shown."))
-    body = "".join(f"<span{f' class={kind}' * bool(kind)}>{markup or ' '}</span>" for kind, markup in kept)
+    body = "".join(_line(kind, markup) for kind, markup in kept)
     return Html(f'{_CSS}<pre class="pyre-code">{body}</pre>')
 
 # %% ../../nbs/display/20_highlighting.ipynb #a0887023

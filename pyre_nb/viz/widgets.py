@@ -17,6 +17,7 @@ from typing import TypeAlias
 
 import ipywidgets
 from IPython.core.getipython import get_ipython
+from matplotlib.figure import Figure
 
 from ..display.markup import in_markdown
 from ..errors import OptionError, PyreError
@@ -234,6 +235,12 @@ class Widget:
         "The HTML under the controls, once the view has finished."
         *_, column = stages(self.view, values_of(self.state))
         return "".join(column)
+
+    def figure(self) -> Figure:
+        "The first picture under the controls, once the view has finished."
+        shown = self.view(**values_of(self.state))
+        *_, pieces = shown if isinstance(shown, Iterator) else [shown]
+        return next(piece for piece in pieces if isinstance(piece, Figure))
 
     def page(self, every_frame: bool = True) -> str:
         "The widget as HTML that needs neither Python nor the network."
