@@ -18,6 +18,7 @@ website:
       - reference/40_passes.ipynb
       - reference/42_saved.ipynb
       - reference/43_parameters.ipynb
+      - reference/44_calling.ipynb
       - reference/44_stablehlo.ipynb
       - reference/45_ops.ipynb
       - reference/46_aievec_lowering.ipynb
@@ -273,6 +274,8 @@ website:
       - flow/74_bindings.ipynb
       - flow/75_buffers.ipynb
       - flow/76_arena.ipynb
+      - flow/77_fuse_bindings.ipynb
+      - flow/78_statistics.ipynb
       - flow/79_host_pipeline.ipynb
       - flow/80_matrix_products.ipynb
       - flow/81_padded_products.ipynb
@@ -283,6 +286,8 @@ website:
       - flow/86_late_tiling.ipynb
       - flow/87_instruments.ipynb
       - flow/88_booleans.ipynb
+      - flow/90_entry_points.ipynb
+      - flow/91_tflite_bindings.ipynb
     - section: codegen
       contents:
       - codegen/00_overview.ipynb
@@ -412,12 +417,16 @@ website:
       - runtime/20_allocator.ipynb
       - runtime/25_interrupts.ipynb
       - runtime/30_threads.ipynb
+      - runtime/40_fences.ipynb
       - runtime/41_wrapper.ipynb
       - runtime/42_function.ipynb
       - runtime/45_profiles.ipynb
       - runtime/50_loader.ipynb
       - runtime/60_saved.ipynb
       - runtime/70_program.ipynb
+      - runtime/80_c_header.ipynb
+      - runtime/81_c_library.ipynb
+      - runtime/85_tflite.ipynb
     - section: pipeline
       contents:
       - pipeline/00_overview.ipynb

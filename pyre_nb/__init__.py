@@ -13,12 +13,14 @@ __all__ = [
     "CheckError",
     "CompileError",
     "ExecutionError",
+    "Fence",
     "OptionError",
     "Options",
     "ParseError",
     "Program",
     "PyreError",
     "PyreWarning",
+    "TFLiteInterpreter",
     "compile",
     "encode_parameters",
     "find_guilty_pass",
@@ -59,13 +61,17 @@ if TYPE_CHECKING:
     from .api.tuning import tuning_spec
     from .options.flags import Options
     from .parameters.archives import save_parameters
+    from .runtime.fences import Fence
     from .runtime.program import Program, load
+    from .runtime.tflite import TFLiteInterpreter
     from .runtime.threads import set_num_threads
 else:
     from .collector import collecting_rarely
 
     _HOMES = {
         "Program": "runtime.program",
+        "Fence": "runtime.fences",
+        "TFLiteInterpreter": "runtime.tflite",
         "load": "runtime.program",
         "compile": "api.program",
         "jit": "api.jit",

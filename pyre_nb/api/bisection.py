@@ -99,13 +99,12 @@ class Witness:
         except PyreError as error:
             return f"the IR is invalid: {error.message}"
         try:
-            program = (
-                load(serialize(with_ordinals(module)))
-                if native
-                else Interpreted(module, self.turns.allowance().meanings())
-            )
-            functions: Mapping[str, Callable[..., object]] = program.functions
-            found = results_of(choose(functions, self.function)(*self.arguments))
+            chosen: Callable[..., object]
+            if native:
+                chosen = choose(load(serialize(with_ordinals(module))).functions, self.function).run
+            else:
+                chosen = choose(Interpreted(module, self.turns.allowance().meanings()).functions, self.function)
+            found = results_of(chosen(*self.arguments))
         except PyreError as error:
             return f"the program stops: {error.message}"
         if isinstance(step, ConvertTypes):

@@ -70,7 +70,7 @@ def source_digests(source: Source, options: Options) -> list[str] | None:
 # %% ../../nbs/api/38_cache.ipynb #44fb8419
 def is_plain(options: Options) -> bool:
     "Whether the values of the flags tell all that they do."
-    return all(
+    return options.statistics_format == "none" and all(
         flag.kind in (BOOLEAN, INTEGER, POSITIVE, SHAPES)
         or "|" in flag.kind.spelling
         or flag.name.startswith(("iree-llvmcpu-target-", "iree-input-type"))

@@ -19,9 +19,9 @@ from ..codegen.config import kernel_root, levels_of
 from ..interpreter.machine import evaluate
 from ..ir.build import Builder, Size, constant_of
 from ..ir.dialects.flow import ExecutableOp
-from ..ir.dialects.structured import StructuredOp
+from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.passes import ops_of, producer
-from ..ir.tensors import extents
+from ..ir.tensors import extents, merge
 
 # %% ../../nbs/api/30_dispatches.ipynb #7be1b417
 _ARITHMETIC = ("add", "sub", "mul", "div", "rem", "neg", "max", "min")
@@ -51,6 +51,8 @@ def size_at(size: Size, operands: Operands) -> int | None:
     if op.name in ("tensor.dim", "memref.dim"):
         view = producer(op.operands[0], "bufferization.to_tensor")
         buffer, axis = (view or op).operands[0], constant_of(op.operands[1])
+        if (part := producer(buffer, "stream.buffer.view")) and isinstance(axis, int):  # a fused binding
+            return size_at(merge(shape_of(buffer), part.operands[2:])[axis], operands)
         shape = operands[buffer.index] if operands and isinstance(buffer, BlockArgument) else None
         return shape[axis] if isinstance(shape, tuple) and isinstance(axis, int) else None
     values = [size_at(operand, operands) for operand in op.operands]

@@ -16,11 +16,12 @@ from xdsl.dialects.builtin import ModuleOp
 
 from .program import CompiledProgram, compile
 from .sources import Flags
-from ..errors import ArgumentError, CompileError, PyreError
+from ..errors import ArgumentError, CompileError, OptionError, PyreError
 from ..input.builder.graph import Graph, Tensor
 from ..input.numpy.tracing import Memory, Traced, users_line
 from ..input.numpy.ufuncs import as_tensor
 from ..options.flags import Options
+from ..runtime.function import Results
 
 # %% auto #0
 __all__ = ['signature_of', 'mapped', 'Gap', 'record', 'Jitted', 'jit']
@@ -108,6 +109,8 @@ class Jitted:
     "A NumPy function that is compiled for each signature that it is called with. Make one with `jit`."
 
     def __init__(self, function: Callable[..., object], options: Options) -> None:
+        if options.execution_model == "async-external" or options.tflite_bindings:
+            raise OptionError("a jitted function is called as NumPy's is; for fences or TFLite, compile its .ir(...)")
         update_wrapper(self, function, updated=())
         self._function, self._options = function, options
         self._compiled: dict[Hashable, tuple[CompiledProgram, object]] = {}
@@ -126,7 +129,7 @@ class Jitted:
         if Traced in map(type, data):
             return self._function(*given, **named)
         program, pattern = self._lookup(signature, given, named)
-        results = program(*data)
+        results = cast("Results", program(*data))
         return mapped(partial(_fill, iter([results] if isinstance(results, np.ndarray) else results or ())), pattern)
 
     def compile(self, /, *given: object, **named: object) -> CompiledProgram:

@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from .sources import Flags, Source, parse
 from ..collector import collecting_rarely
 from ..errors import CompileError, OptionError, PyreError
+from ..flow.entry_points import EXECUTION, AssignExecutionModel
 from ..flow.host_pipeline import importing
 from ..flow.legalize import VerifyInputLegality
 from ..flow.parameters import with_parameters
@@ -117,6 +118,14 @@ def progress(total: int, doing: str = "compiling") -> Iterator[Callable[[int, st
 
         yield advance
 
+# %% ../../nbs/api/20_stepping.ipynb #6ae74c51
+def _has_edge_of(module: ModuleOp, options: Options) -> bool:
+    "Whether `module` is called as `options` say."
+    asked = AssignExecutionModel(options.execution_model, options.initialization_mode, not options.native_bindings)
+    is_tflite = any("_tflite_main" in str(op.get_attr_or_prop("sym_name")) for op in module.ops)
+    same = asked(ModuleOp([])).attributes.get(EXECUTION) == module.attributes.get(EXECUTION)
+    return same and is_tflite == options.tflite_bindings
+
 # %% ../../nbs/api/20_stepping.ipynb #b92581ec
 def lower_to(module: ModuleOp, options: Options, phase: str, after_pass: AfterPass | None = None) -> ModuleOp:
     "Run the default pipeline on `module`, in place, to the end of `phase`."
@@ -127,6 +136,10 @@ def lower_to(module: ModuleOp, options: Options, phase: str, after_pass: AfterPa
         earlier, asked = target_of(module), options.target
         if (earlier.triple, earlier.cpu, earlier.features) != (asked.triple, asked.cpu, asked.features):
             raise OptionError(f"the module is already lowered for {earlier.cpu}; give the target flags with its source")
+    edge = {"execution_model", "initialization_mode", "native_bindings", "tflite_bindings"} & options.given.keys()
+    done = module.attributes.get(PHASE_ATTRIBUTE)
+    if edge and done not in (None, StringAttr("input")) and not _has_edge_of(module, options):
+        raise OptionError("the module is past the abi phase; give the execution model and the bindings with its source")
     with progress(PHASES.index(phase) + 1) as advance, blaming("the pipeline"), collecting_rarely():
 
         def step_done(phase: str, step: Pass, module: ModuleOp) -> None:

@@ -16,11 +16,13 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ..api.program import save_library
 from ..api.sources import parse
 from ..api.stepping import blaming, lower_to, opt
 from .arguments import Command
 from .files import check_destination, dump, label_of, read_text, source_of, write
 from ..errors import OptionError, PyreError
+from ..flow.entry_points import EXECUTION, strings_in
 from ..input.mlir.input_types import InputReader
 from ..ir import parser
 from ..ir.passes import Pass
@@ -68,7 +70,10 @@ class Compile(Translating):
     usage = "FILE [--compile-to=PHASE | --emit=llvm|asm|obj] [-o OUT] [FLAG...]"
     compile_to = Flag("compile-to", one_of(*PHASES), "", "Stop after this phase, and write MLIR.")
     emit = Flag(
-        "emit", one_of(*EMITTERS), "", "Write LLVM IR, assembly or an object file. Weights are in none of them."
+        "emit",
+        one_of(*EMITTERS),
+        "",
+        "Write LLVM IR, assembly or an object file, without weights. For inline-static, obj is a C library with them.",
     )
 
     def run(self) -> int:
@@ -82,6 +87,9 @@ class Compile(Translating):
             raise OptionError("the output is not text; name a file for it with -o")
         module = parse(source_of(file, self.options), self.options)
         lower_to(module, self.options, self.compile_to or "llvm", dump if self.print_after_all else None)
+        if self.emit == "obj" and strings_in(module.attributes.get(EXECUTION)).get("model") == "inline-static":
+            save_library(module, self.output)
+            return 0
         with blaming("LLVM code generation"):
             content = self.text_of(module) if self.compile_to else EMITTERS.get(self.emit, saved_file)(module)
         write(self.output, content)

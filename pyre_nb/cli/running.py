@@ -113,7 +113,7 @@ class Run(Calling):
             raise OptionError(
                 f"--output is given {len(self.outputs)} times, for the {count} results of {function.signature}"
             )
-        returned = function(*arguments)
+        returned = function.run(*arguments)
         results = returned if isinstance(returned, tuple) else [returned] * count
         if archive:
             save_parameters(self.outputs[0][1:], by_name(function.signature, list(map(np.asarray, results))))
@@ -148,7 +148,7 @@ class Check(Loading):
             return
         for test in tests:
             try:
-                test()
+                test.run()
                 yield f"{label_of(file)} @{test.name}", None
             except PyreError as error:
                 yield f"{label_of(file)} @{test.name}", error
@@ -181,12 +181,12 @@ class Bench(Calling):
             raise OptionError(f"--repetitions must be at least 1, not {self.repetitions}")
         program, function, arguments = self.prepare()
         arguments = arguments or made_up_arguments(function)
-        function(*arguments)
+        function.run(*arguments)
         seconds: list[float] = []
         deadline = time.perf_counter() + (0 if self.repetitions else 1)
         while len(seconds) < (self.repetitions or 5) or time.perf_counter() < deadline:
             start = time.perf_counter()
-            function(*arguments)
+            function.run(*arguments)
             seconds.append(time.perf_counter() - start)
 
         runs = [profile_of(program, function, *arguments) for _ in range(min(len(seconds), 9))]

@@ -66,6 +66,7 @@ class Manifest(TypedDict):
     failures: list[FailureEntry]
     parameters: NotRequired[list[ParameterEntry]]
     computed: NotRequired[list[str]]
+    execution: NotRequired[dict[str, str]]  # `model`, `initialization` and `bindings`, where they are not the default
 
 
 TABLE, DETAILS, DETAIL_COUNT = 0, 8, 3

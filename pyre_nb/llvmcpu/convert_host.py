@@ -13,7 +13,6 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     AnyFloat,
     ArrayAttr,
-    DictionaryAttr,
     FloatAttr,
     IntegerAttr,
     MemRefType,
@@ -29,6 +28,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ..errors import CompileError
 from ..flow.bindings import COMPUTED
+from ..flow.entry_points import REFLECTION, strings_in
 from ..ir.build import INDEX, Size, element_type
 from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.flow import ExecutableOp, ExportOp
@@ -48,8 +48,7 @@ def _slots(types: Sequence[Attribute], attributes: Attribute | None = None) -> l
     for i, type in enumerate(types):
         if element_type(type) is not type and not isinstance(memref_type(type).layout, NoneAttr):
             raise CompileError(f"a public function takes and returns scalars and contiguous buffers, and not {type}")
-        given = attributes.data[i] if isinstance(attributes, ArrayAttr) else DictionaryAttr({})
-        strings = {key: value.data for key, value in given.data.items() if isinstance(value, StringAttr)}
+        strings = strings_in(attributes.data[i] if isinstance(attributes, ArrayAttr) else None)
         shape = [max(size, -1) for size in type.get_shape()] if isinstance(type, MemRefType) else []
         dtype = seen_as(dtype_of(element_type(type)), shape, strings.get("pyre.dtype", ""))
         slots.append(SlotEntry(name=strings.get("iree.abi.name", ""), dtype=dtype, shape=shape))
@@ -78,6 +77,8 @@ def entry_point(function: Operation, linkage: Linkage, rules: Mapping[str, Rule]
         arguments=_slots(inputs, function.properties.get("arg_attrs")),
         results=_slots(outputs, function.properties.get("res_attrs")),
     )
+    if reflection := strings_in(function.attributes.get(REFLECTION)):
+        entry["reflection"] = reflection
     b = Converter(linkage, rules, [POINTER])
     frame: SSAValue = b.entry.args[1]
     arguments = []
@@ -246,5 +247,6 @@ def _expect(b: Converter, op: Operation) -> None:
 HOST_RULES: dict[str, Rule] = {
     **{"memref.get_global": _load_global, "util.global.load": _load_global, "util.global.store": _store_global},
     **{"stream.cmd.dispatch": _dispatch, "flow.tensor.trace": _trace},
+    "util.optimization_barrier": lambda b, op: [b.lookup(value) for value in op.operands],
     **{f"check.expect_{kind}": _expect for kind in ("true", "false", "all_true", "eq", "almost_eq")},
 }

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
 
 from ..errors import CompileError, OptionError
+from ..flow.entry_points import EXECUTION, strings_in
 from ..ir.locations import position_of
 from ..ir.passes import Pass
 from .convert_arith import ARITH_RULES
@@ -89,6 +90,8 @@ class ConvertToLLVM(Pass):
         linkage = Linkage(module, reassociate=self.reassociateFpReductions)
         _convert(module, linkage, in_executable=False)
         release_tiles(linkage)
+        if execution := strings_in(module.attributes.get(EXECUTION)):
+            linkage.manifest["execution"] = execution
         module.body.detach_block(0)
         module.body.add_block(Block([*linkage.functions, *linkage.ordinals.values()]))
         if keys := [op.attributes[CONSTANT_KEY] for op in linkage.ordinals.values() if CONSTANT_KEY in op.attributes]:

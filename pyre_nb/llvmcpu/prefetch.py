@@ -31,7 +31,8 @@ def views_behind(factor: SSAValue) -> list[Operation]:
     views, source = [], producer(factor, "vector.transfer_read")
     while source and (source := producer(source.operands[0], "memref.subview")):
         views.append(source)
-    return views if views and isinstance(views[-1].operands[0], BlockArgument) else []
+    whole = views[-1].operands[0] if views else factor
+    return views if isinstance(whole, BlockArgument) or producer(whole, "stream.buffer.view") else []
 
 # %% ../../nbs/llvmcpu/15_prefetch.ipynb #8b6d0704
 def run_length(view: Operation) -> int | None:

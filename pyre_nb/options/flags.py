@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['GROUPS', 'FLAGS', 'Levels', 'TypeConversion', 'Preprocessing', 'GlobalOptimization', 'Forms', 'DataTiling',
-           'DispatchCreation', 'CodeGeneration', 'Input', 'Debugging', 'flags_of', 'find_flag', 'Options', 'value_text',
-           'settings_table']
+           'DispatchCreation', 'Bindings', 'Scheduling', 'CodeGeneration', 'Input', 'Debugging', 'flags_of',
+           'find_flag', 'Options', 'value_text', 'settings_table']
 
 # %% ../../nbs/options/21_flags.ipynb #10dbf5e8
 import shlex
@@ -21,6 +21,7 @@ from pyre_nb.options.flag import (
     INSERTIONS,
     INTEGER,
     LEVEL,
+    PATH,
     POSITIVE,
     SHAPES,
     SPEC,
@@ -233,6 +234,59 @@ class DispatchCreation:
         "Pad the input of a convolution inside its kernel, a tile at a time.",
     )
 
+# %% ../../nbs/options/21_flags.ipynb #e2eeb832
+class Bindings:
+    "Bindings"
+
+    native_bindings = Flag(
+        "iree-native-bindings-support",
+        BOOLEAN,
+        True,
+        "Check each argument's type and shape, and record declarations. Without it, arguments are raw buffers.",
+    )
+    tflite_bindings = Flag(
+        "iree-tflite-bindings-support",
+        BOOLEAN,
+        False,
+        "Export the one public function as _tflite_main, for a TFLiteInterpreter. Needs the flag above to be false.",
+    )
+
+
+class Scheduling:
+    "Scheduling"
+
+    execution_model = Flag(
+        "iree-execution-model",
+        one_of("host-only", "async-internal", "async-external", "inline-static", "inline-dynamic"),
+        "async-internal",
+        "Calls wait for the thread pool (async-internal), return fences (async-external), or use only the caller's "
+        "thread (inline). inline-static also links into C. host-only is for scalars.",
+    )
+    initialization_mode = Flag(
+        "iree-scheduling-initialization-mode",
+        one_of("sync", "async"),
+        "sync",
+        "With async, loading does not wait for the initializers; the first call does.",
+    )
+    optimize_bindings = Flag(
+        "iree-scheduling-optimize-bindings",
+        BOOLEAN,
+        True,
+        "Pass the inputs of a kernel that share an allocation as one buffer, with offsets.",
+    )
+    statistics_format = Flag(
+        "iree-scheduling-dump-statistics-format",
+        one_of("none", "pretty", "verbose", "csv", "json"),
+        "none",
+        "Write the counts of constants, streams, copies and dispatches.",
+    )
+    statistics_file = Flag(
+        "iree-scheduling-dump-statistics-file",
+        PATH,
+        "",
+        "Where to: a file, or - for standard output. Default: standard error.",
+    )
+
 # %% ../../nbs/options/21_flags.ipynb #3fed6d34
 class CodeGeneration:
     "Code generation"
@@ -363,6 +417,8 @@ GROUPS = (
     DataTiling,
     Parameters,
     DispatchCreation,
+    Bindings,
+    Scheduling,
     CodeGeneration,
     Debugging,
 )
@@ -374,20 +430,12 @@ def flags_of(group: type) -> list[Flag[object]]:
 # %% ../../nbs/options/21_flags.ipynb #4878b96a
 FLAGS = {flag.name: flag for group in GROUPS for flag in flags_of(group)}
 _KEYWORDS = {key: flag for flag in FLAGS.values() for key in (flag.attribute, flag.name.replace("-", "_"))}
-_UNSUPPORTED = """
-    iree-native-bindings-support iree-tflite-bindings-support
-    iree-execution-model
-    iree-scheduling-initialization-mode iree-scheduling-optimize-bindings iree-scheduling-dump-statistics-format
-    iree-scheduling-dump-statistics-file
-"""
 
 # %% ../../nbs/options/21_flags.ipynb #0e848bfa
 def find_flag(name: str, spelled: str, table: Mapping[str, Flag[object]], prefix: str) -> Flag[object]:
     "The flag called `name` in `table`. An error quotes it as the user `spelled` it."
     if name in table:
         return table[name]
-    if name.replace("_", "-") in _UNSUPPORTED.split():
-        raise OptionError(f"IREE's flag '{spelled}' is not supported")
     raise unknown("flag" if prefix else "option", spelled, [prefix + known for known in table])
 
 
@@ -427,6 +475,8 @@ class Options(
     DataTiling,
     Parameters,
     DispatchCreation,
+    Bindings,
+    Scheduling,
     CodeGeneration,
     Debugging,
     Shown,
@@ -449,6 +499,10 @@ class Options(
             raise OptionError("give --iree-global-opt-data-tiling or --iree-dispatch-creation-data-tiling, not both")
         if "linalg_ops_padding_size" in given and not self.pad_linalg_ops:
             raise OptionError("--iree-flow-linalg-ops-padding-size needs --iree-flow-enable-padding-linalg-ops")
+        if self.execution_model == "async-external" and not self.native_bindings:
+            raise OptionError("--iree-execution-model=async-external needs native bindings, which hold the fences")
+        if self.execution_model == "inline-static" and self.initialization_mode == "async":
+            raise OptionError("--iree-execution-model=inline-static has no thread for an async initialization")
         target = Target.resolve(self.target_triple, self.target_cpu, self.target_cpu_features)
         if self.target_abi not in ("", target.abi):
             raise OptionError(f"cannot use the ABI '{self.target_abi}' for {target.triple}; leave the flag out")

@@ -14,6 +14,7 @@ from ..codegen.destinations import ConvertToDestinationPassingStyle
 from ..codegen.fold_layouts import FoldLayouts
 from ..errors import CompileError
 from ..flow import fusion_pipeline, host_pipeline
+from ..flow.entry_points import InlineStreams
 from ..flow.to_generics import PadToInsertSlice
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.locations import position_of
@@ -36,13 +37,13 @@ from .specs.passes import ApplyTuningSpec, user_preprocessing
 def pipeline(options: Options) -> dict[str, list[Pass]]:
     "The passes of each phase, in order."
     reorder, stack = options.reassociate_fp_reductions, options.stack_allocation_limit
-    return {
+    phases: dict[str, list[Pass]] = {
         "input": [
             AssignTarget(options.target_triple, options.target_cpu, options.target_cpu_features),
             VerifyLinalgTransformLegality(),
             *host_pipeline.input_conversion(options),
         ],
-        "abi": [],
+        "abi": host_pipeline.abi(options),
         "preprocessing": [*user_preprocessing(options), *fusion_pipeline.preprocessing(options)],
         "global-optimization": [
             *host_pipeline.constant_folding(options),
@@ -70,7 +71,7 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
             CSE(),
             *vector_lowering(options),
         ],
-        "hal": [LinkExecutables()],
+        "hal": [InlineStreams(), LinkExecutables()],
         "vm": [],
         "llvm": [
             CheckIRBeforeLLVMConversion(options.fail_on_out_of_bounds_stack_allocation, stack),
@@ -79,6 +80,16 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
             AssignImportOrdinals(),
             SynchronizeSymbolVisibility(),
         ],
+    }
+    return _without_kernels(phases, options) if options.execution_model == "host-only" else phases
+
+
+def _without_kernels(phases: dict[str, list[Pass]], options: Options) -> dict[str, list[Pass]]:
+    kept = {name: passes if name in ("input", "abi", "llvm") else [] for name, passes in phases.items()}
+    return kept | {
+        "preprocessing": user_preprocessing(options),
+        "stream": host_pipeline.statistics(options),
+        "executable-targets": vector_lowering(options),
     }
 
 # %% ../../nbs/pipeline/10_phases.ipynb #c283e19a

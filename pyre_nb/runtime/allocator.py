@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['LOCK', 'CACHED', 'LIMIT', 'FREE_LISTS', 'HEAP_SIZE', 'NEXT', 'PREVIOUS', 'HOME', 'CLASS', 'CAPACITY', 'CLAIMED',
            'LIVE', 'ROOT', 'STOP', 'PYTHON_THREAD', 'NEXT_LOOK', 'HEAP', 'POOL', 'PROFILE', 'LAST_MARK', 'STREAM',
-           'CONTEXT_SIZE', 'HUGE_PAGE', 'LARGEST', 'ADVISE_HUGE', 'SHARED_HEAP', 'lock', 'empty_heap', 'recycle',
-           'fresh_block', 'allocate', 'link', 'unlink', 'free', 'open_context', 'free_ring', 'claim', 'keep',
+           'CONTEXT_SIZE', 'HUGE_PAGE', 'LARGEST', 'CACHE_LIMIT', 'ADVISE_HUGE', 'SHARED_HEAP', 'lock', 'empty_heap',
+           'recycle', 'fresh_block', 'allocate', 'link', 'unlink', 'free', 'open_context', 'free_ring', 'claim', 'keep',
            'cached_bytes', 'release_cached_memory']
 
 # %% ../../nbs/runtime/20_allocator.ipynb #1d5904a5
@@ -27,7 +27,7 @@ LIVE = DETAILS + 8 * DETAIL_COUNT  # a NEXT and a PREVIOUS: the head of a ring o
 ROOT, STOP, PYTHON_THREAD, NEXT_LOOK = range(LIVE + 16, LIVE + 48, 8)  # for interrupts
 HEAP, POOL, PROFILE, LAST_MARK, STREAM, CONTEXT_SIZE = range(LIVE + 48, LIVE + 96, 8)
 
-HUGE_PAGE, LARGEST = 2 << 20, 1 << 46
+HUGE_PAGE, LARGEST, CACHE_LIMIT = 2 << 20, 1 << 46, 512 << 20
 ADVISE_HUGE = getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)
 
 # %% ../../nbs/runtime/20_allocator.ipynb #5290ba28
@@ -170,7 +170,7 @@ SHARED_HEAP = ctypes.addressof(_heap)
 
 def _reset_heap() -> None:
     ctypes.memset(_heap, 0, HEAP_SIZE)
-    _heap[LIMIT // 8] = 512 << 20
+    _heap[LIMIT // 8] = CACHE_LIMIT
 
 
 _reset_heap()

@@ -26,7 +26,8 @@ from ..llvmcpu.binary import ALIGNMENT, Binary, Manifest, TableEntry, TraceEntry
 from ..options.targets import Target
 from ..parameters.archives import Archives, Reference
 from .allocator import ADVISE_HUGE, HUGE_PAGE
-from .function import Function, Instance
+from .fences import Fence, in_background
+from .function import FencedFunction, Function, Instance
 from .linking import Library, c_function
 from .wrapper import services
 from ..signature import Slot
@@ -146,6 +147,26 @@ class LoadedModule:
 
     binary: Binary
     functions: dict[str, Function]
+    initialized: Fence | None = None
+    "Signalled when the initializers have run, if loading did not wait for them."
+
+
+def _started(binary: Binary, instance: Instance, passing: dict[str, NDArray[np.generic]]) -> LoadedModule:
+    "`passing` is what only the initializers read. It is kept until they end."
+    execution = binary.manifest.get("execution", {})
+    initializers = [Function(entry, instance) for entry in binary.manifest["initializers"]]
+
+    def initialize() -> None:
+        for initializer in initializers:
+            initializer()
+        passing.clear()
+
+    initialized = in_background(initialize) if execution.get("initialization") == "async" else None
+    if initialized is None:
+        initialize()
+    kind = FencedFunction if execution.get("model") == "async-external" else Function
+    functions = {entry["name"]: kind(entry, instance, initialized) for entry in binary.manifest["functions"]}
+    return LoadedModule(binary, functions, initialized)
 
 
 def load(binary: Binary, parameters: Sequence[NDArray[np.generic]] = ()) -> LoadedModule:
@@ -178,7 +199,4 @@ def load(binary: Binary, parameters: Sequence[NDArray[np.generic]] = ()) -> Load
     instance = Instance(manifest, library, table, (constants, lasting, variables, tracers), lock)
     for owner in (variables[entry["key"]] for entry in manifest["table"] if entry["kind"] == "owner"):
         weakref.finalize(instance, _free_owned, provided["free"], owner).atexit = False
-    for entry in manifest["initializers"]:
-        Function(entry, instance)()
-    functions = {entry["name"]: Function(entry, instance) for entry in manifest["functions"]}
-    return LoadedModule(replace(binary, constants=constants), functions)
+    return _started(replace(binary, constants=constants), instance, passing)

@@ -20,6 +20,7 @@ from ..llvmcpu.binary import Binary
 from ..options.spelling import choose
 from ..parameters.archives import Archives, Files
 from . import loader, saved
+from .fences import Fence
 from .function import DispatchTime, Function, Results
 from .native import BUILT
 from .profiles import Profile, Timing
@@ -27,7 +28,7 @@ from .wrapper import services_code
 from ..signature import Signature
 
 # %% auto #0
-__all__ = ['Program', 'summary_of', 'profile_of', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
+__all__ = ['Program', 'summary_of', 'profile_of', 'checked_path', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
 
 # %% ../../nbs/runtime/70_program.ipynb #6ddbe282
 class Program(Shown):
@@ -45,11 +46,20 @@ class Program(Shown):
             raise ExecutionError(self._obstacle)
         return self._module.functions
 
+    @property
+    def initialized(self) -> Fence | None:
+        "With asynchronous initialization, the fence that the initializers signal."
+        return self._module.initialized
+
+    def fresh(self) -> Program:
+        "The same code and weights, with variables of its own that start again."
+        return Program(self._module.binary, self._parameters)
+
     @cached_property
     def _main(self) -> Function:
         return choose(self.functions, None)
 
-    def __call__(self, /, *arguments: object, **named: object) -> Results:
+    def __call__(self, /, *arguments: object, **named: object) -> Results | Fence:
         "Call `main`, or the only public function. One result is an array, and several are a tuple."
         return self._main(*arguments, **named)
 
@@ -74,7 +84,7 @@ class Program(Shown):
 
     def save(self, file: str | os.PathLike[str]) -> None:
         "Write the program to `file`, for `load`. An older file of that name stays whole until the new one is."
-        with replacing(_path(file)) as stream:
+        with replacing(checked_path(file)) as stream:
             stream.writelines(pieces_of(self._module.binary))
 
     def __reduce__(self) -> tuple[Callable[..., Program], tuple[bytes, str, Sequence[NDArray[np.generic]]]]:
@@ -83,8 +93,8 @@ class Program(Shown):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            if name in ("ir", "llvm_ir", "assembly", "dispatches"):
-                raise PyreError(f"a program that was loaded has no '{name}'; compile its source to look inside it")
+            if name in ("ir", "llvm_ir", "assembly", "dispatches", "save_library"):
+                raise PyreError(f"a program that was loaded has no '{name}'; compile its source to have one")
             return object.__getattribute__(self, name)
 
 # %% ../../nbs/runtime/70_program.ipynb #20371f84
@@ -105,8 +115,8 @@ def profile_of(program: Program, function: Function, /, *arguments: object, **na
     times = function.profile(*arguments, **named)
     return Profile(Timing(t.name, t.sources, t.calls, t.seconds, program._flops(t)) for t in times)
 
-# %% ../../nbs/runtime/70_program.ipynb #287920fd
-def _path(file: object) -> str | os.PathLike[str]:
+# %% ../../nbs/runtime/70_program.ipynb #1c5e9761
+def checked_path(file: object) -> str | os.PathLike[str]:
     if not isinstance(file, str | os.PathLike) or "\0" in os.fsdecode(file):
         raise OptionError(f"a saved program's file is named by a string or a Path, not by {file!r:.60}")
     return file
@@ -130,7 +140,7 @@ def _opened(contents: saved.Saved, position: Position, parameters: Sequence[NDAr
 
 def load(file: str | os.PathLike[str], parameters: Files = ()) -> Program:
     "The program that was saved in `file`. It is native code: load only what you would trust as an executable."
-    contents = saved.read(_path(file))
+    contents = saved.read(checked_path(file))
     return _opened(contents, Position(os.fspath(file)), parameters_for(contents.binary, parameters))
 
 

@@ -209,11 +209,14 @@ _DTYPE = "dtype"
 _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.py_object)
 
 
-def wrap(entry: int, signature: Signature, table: int, profile: int = 0) -> Callable[[tuple[object, ...]], object]:
+def wrap(
+    entry: int, signature: Signature, table: int, profile: int = 0, inline: bool = False
+) -> Callable[[tuple[object, ...]], object]:
     "A built-in function that calls `entry`. It keeps `signature` alive, but not what the addresses point at."
     definition, numpy = _interface()
     slots = signature.arguments + signature.results
-    plan = [entry, table, SHARED_HEAP, shared_pool(), profile, numpy, id(_DTYPE), id(None), id(NotImplemented)]
+    pool = 0 if inline else shared_pool()
+    plan = [entry, table, SHARED_HEAP, pool, profile, numpy, id(_DTYPE), id(None), id(NotImplemented)]
     plan += [len(signature.arguments), len(signature.results), sum(8 + 8 * len(slot.shape) for slot in slots)]
     plan += [MAIN_THREAD]
     for slot in slots:

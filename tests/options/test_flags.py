@@ -1,10 +1,12 @@
+import json
 import pickle
 import re
+import warnings
 
 import pytest
 
 from pyre_nb.errors import OptionError
-from pyre_nb.options.flag import BOOLEAN
+from pyre_nb.options.flag import BOOLEAN, INTEGER
 from pyre_nb.options.flags import FLAGS, GROUPS, Options, flags_of
 from pyre_nb.options.manual import flag_help, flag_table
 
@@ -113,6 +115,23 @@ def test_every_switch_has_three_spellings_and_an_origin(flag):
     for options in map(Options, spellings):
         assert getattr(options, flag.attribute) is value and options.origin(flag.name) == "given"
     assert Options().origin(flag.attribute) == ("level" if flag.follows else "default")
+
+
+def test_all_51_flags_of_the_inventory_are_accepted_and_documented(corpus):
+    names = json.loads((corpus.parent / "reference" / "inventory.json").read_text())["flags"]
+    assert len(names) == 51
+    for name in names:
+        flag = FLAGS[name]
+        value = (
+            flag.kind.spelling.partition("|")[0]
+            if "|" in flag.kind.spelling
+            else 1
+            if flag.default == 0 or flag.kind is INTEGER
+            else ""
+        )
+        with warnings.catch_warnings(action="ignore"):  # two of them are deprecated
+            assert Options(f"--{name}={'w.irpa' if 'import' in name and not value else value}").given
+        assert flag.help and f"--{name}=" in flag_help() and f"`--{name}`" in flag_table()
 
 
 def test_help_has_each_flag_under_its_category():
