@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzz.estimates import DTYPES, FLOATS, Estimate, exactly, moved, through
+from fuzz.layouts import updated
 from fuzz.programs import ELEMENTS, Meaning, Value, Writer, generic, listed, typed
 
 
@@ -21,7 +22,7 @@ def unsigned(x: np.ndarray) -> np.ndarray:
 
 
 def signed(x: np.ndarray) -> np.ndarray:
-    return -x.astype(np.int8) if x.dtype == bool else x
+    return np.asarray(-x.astype(np.int8)) if x.dtype == bool else x
 
 
 def _maximum(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -55,7 +56,8 @@ FLOAT_OPS = {
     "math.copysign": FloatOp(np.copysign, 2, monotonic=False),
     "math.rsqrt": FloatOp(lambda x: 1 / np.sqrt(x), 1, APPROXIMATE),
     "math.erf": FloatOp(np.vectorize(math.erf, [float]), 1, APPROXIMATE),
-    "math.powf": FloatOp(lambda x, y: np.float_power(x, y), 2, APPROXIMATE, False),
+    "math.erfc": FloatOp(np.vectorize(math.erfc, [float]), 1, APPROXIMATE, weight=0.5),
+    "math.powf": FloatOp(np.float_power, 2, APPROXIMATE, False),
     "math.atan2": FloatOp(np.arctan2, 2, APPROXIMATE, False),
     **{f"math.{f}": FloatOp(getattr(np, f)) for f in ("sqrt", "floor", "ceil", "trunc")},
     **{f"math.{f}": FloatOp(getattr(np, f), 1, APPROXIMATE, False, 0.5) for f in ("sin", "cos", "tan")},
@@ -106,11 +108,16 @@ COUNTS = {
 ARITHMETIC = {"arith.addi": np.add, "arith.subi": np.subtract, "arith.muli": np.multiply}
 EXTREMES = {"arith.maxsi": np.maximum, "arith.minsi": np.minimum}
 EXTREMES |= {"arith.maxui": _on_bits(np.maximum), "arith.minui": _on_bits(np.minimum)}
-INTEGER_OPS = BOOLEAN_OPS | DIVISIONS | SHIFTS | COUNTS | ARITHMETIC | EXTREMES
+POWERS = {"math.ipowi": lambda x, y: np.where(y >= 0, x ** np.maximum(y, 0), np.where(abs(x) == 1, x ** (y & 1), 0))}
+INTEGER_OPS = BOOLEAN_OPS | POWERS | DIVISIONS | SHIFTS | COUNTS | ARITHMETIC | EXTREMES
 
 
 def integer_result(name: str, *operands: Estimate) -> Estimate:
-    return exactly(lambda *xs: np.asarray(INTEGER_OPS[name](*xs)).astype(xs[0].dtype), *operands)
+    def result(*xs: np.ndarray) -> np.ndarray:
+        wide = np.asarray(INTEGER_OPS[name](*map(signed, xs)))
+        return (wide & 1 if xs[0].dtype == bool else wide).astype(xs[0].dtype)
+
+    return exactly(result, *operands)
 
 
 def _compared(predicate: str, x: Estimate, y: Estimate) -> Estimate:
@@ -121,6 +128,10 @@ def _compared(predicate: str, x: Estimate, y: Estimate) -> Estimate:
     a, b, slack = x.wide, y.wide, x.slack + y.slack
     holds = np.where(np.isnan(a) | np.isnan(b), predicate[0] == "u", relation(a, b))
     return Estimate.of(holds).unknown_where(np.isinf(slack) | ((slack > 0) & (np.abs(a - b) <= slack)))
+
+
+def _classified(test: str, x: Estimate) -> Estimate:
+    return Estimate.of(getattr(np, test)(x.wide)).unknown_where(np.isinf(x.slack))
 
 
 def _selected(condition: Estimate, x: Estimate, y: Estimate) -> Estimate:
@@ -208,6 +219,9 @@ class Formula:
         return self.op(text, element, partial(converted, name, element), x)
 
     def compare(self, x: Term) -> Term:
+        if x.element in FLOATS and self.g.chance(0.15):
+            test = self.g.pick(["isnan", "isinf", "isfinite"])
+            return self.op(f"math.{test} {{}} : {self.type(x.element)}", "i1", partial(_classified, test), x)
         relation, is_float = self.g.pick(["eq", "ne", "lt", "le", "gt", "ge"]), x.element in FLOATS
         predicate = self.g.pick("ou" if is_float else [""] if relation in ("eq", "ne") else "su") + relation
         text = f"arith.cmp{'f' if is_float else 'i'} {predicate}, {{}} : {self.type(x.element)}"
@@ -230,8 +244,16 @@ class Formula:
         if element in FLOATS:
             name = g.weighted({name: op.weight for name, op in FLOAT_OPS.items()})
             return self.apply(name, *g.shuffled([x, *(self.other(element) for _ in range(FLOAT_OPS[name].arity - 1))]))
-        tables = [BOOLEAN_OPS, DIVISIONS, SHIFTS, EXTREMES, ARITHMETIC, ARITHMETIC, *[COUNTS] * (element != "index")]
-        name = g.pick(BOOLEAN_OPS if element == "i1" else g.pick(tables))
+        tables = [
+            BOOLEAN_OPS,
+            DIVISIONS,
+            SHIFTS,
+            EXTREMES,
+            ARITHMETIC,
+            ARITHMETIC,
+            *[COUNTS | POWERS] * (element != "index"),
+        ]
+        name = g.pick(g.pick([BOOLEAN_OPS, BOOLEAN_OPS, EXTREMES, ARITHMETIC] if element == "i1" else tables))
         if name in COUNTS:
             return self.apply(name, x)
         x, y = g.shuffled([x, self.other(element)])
@@ -252,6 +274,30 @@ def on_tensors(g: Writer, x: Value, element: str | None = None) -> Value:
     formula, term = Formula(g, x, other), Term(x.name, x.element, x)
     y = formula.cast(term, element) if element else formula.random(term)
     return g.define(g.lines.pop().partition(" = ")[2], replace(x, element=y.element), y.meaning)
+
+
+def on_the_host(g: Writer, x: Value) -> Value | None:
+    """An op of single elements, outside any kernel. Its result replaces an element of `x`, or fills a tensor."""
+    if 0 in x.shape:
+        return None
+
+    def place() -> tuple[tuple[int, ...], str]:
+        at = tuple(g.pick(range(n)) for n in x.shape)
+        return at, listed([g.index(g.number(i)) for i in at])
+
+    def element_of(y: Value) -> Term:
+        at, indices = place()
+        name = g.emit(f"tensor.extract {y}[{indices}] : {y.type}")
+        return Term(name, y.element, lambda known: moved(lambda a: a[at], y(known)))
+
+    formula = Formula(g, Value("", x.element, is_scalar=True), lambda element: element_of(g.operand(x.shape, element)))
+    y, (at, indices) = formula.random(element_of(x)), place()
+    if y.element == x.element and g.chance(0.5):
+        text = f"tensor.insert {y.name} into {x}[{indices}] : {x.type}"
+        return g.define(text, x, lambda known: moved(lambda a, b: updated(a, at, b), x(known), y.meaning(known)))
+    out = g.empty(g.sizes(x), y.element)
+    text = f"linalg.fill ins({y.name} : {y.element}) outs({typed(out)}) -> {out.type}"
+    return g.define(text, out, lambda known: moved(lambda a: np.full(x.shape, a), y.meaning(known)))
 
 
 def spread(x: Estimate, axes: list[int], rank: int) -> Estimate:
@@ -291,7 +337,10 @@ def in_generic(g: Writer, x: Value, beside: tuple[Value, list[int]] | None = Non
     out = g.empty([sizes[axis] for axis in order], y.element)
     if (out.shape, out.element) == (x.shape, x.element) and g.chance(0.2):
         out = x
-    text = generic(loops, [*operands, (out, [loops[axis] for axis in order], g.name())], body)
+    last = out, [loops[axis] for axis in order], g.name()
+    if out is x and order == sorted(order):  # the body reads what it overwrites
+        last = operands.pop(0)
+    text = generic(loops, [*operands, last], body)
     return g.define(
         text, out, lambda known: moved(lambda a: np.broadcast_to(a, x.shape).transpose(order), y.meaning(known))
     )

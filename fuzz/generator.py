@@ -10,8 +10,22 @@ from functools import cache
 import numpy as np
 
 from fuzz import elementwise, layouts, reductions
-from fuzz.estimates import Estimate, moved
-from fuzz.programs import ELEMENTS, Known, Program, Size, Step, Value, Writer, listed, names_in, run, shaped, typed
+from fuzz.estimates import DTYPES, Estimate, moved
+from fuzz.programs import (
+    ELEMENTS,
+    Known,
+    Program,
+    Size,
+    Step,
+    Value,
+    Writer,
+    dense,
+    listed,
+    names_in,
+    run,
+    shaped,
+    typed,
+)
 from pyre_nb.options import flags
 from pyre_nb.options.targets import Target
 
@@ -139,6 +153,57 @@ def row_by_row(g: Writer, x: Value) -> Value | None:
     return g.define(f"{text}  {_text(steps, f'scf.yield {typed(last)}')}\n}}", x, meaning, _outside(steps))
 
 
+def growing(g: Writer, x: Value) -> Value | None:
+    """A loop that appends to the tensor that it carries, as a decoder does to its cache."""
+    if not x.rank or math.prod(x.shape) > g.room:
+        return None
+    axis, count, whole, longer = g.pick(range(x.rank)), g.number(g.pick([0, 1, 3])), g.name(), g.name()
+    start = layouts.cast(g, x, [hidden or d == axis for d, hidden in enumerate(x.dynamic)])
+    part = g.operand(x.shape, x.element, x.dynamic)
+    like = replace(start, shape=tuple(n * (count.n + 1) if d == axis else n for d, n in enumerate(x.shape)))
+    text = f"scf.for {g.name()} = {g.index(0)} to {g.index(count)} step {g.index(1)}"
+    text += f" iter_args({whole} = {start}) -> ({like.type}) {{\n"
+    text += f"  {longer} = tensor.concat dim({axis}) {whole}, {part} : ({like.type}, {part.type}) -> {like.type}\n"
+    text += f"  scf.yield {longer} : {like.type}\n}}"
+    return g.define(
+        text, like, lambda known: moved(lambda *xs: np.concatenate(xs, axis), start(known), *[part(known)] * count.n)
+    )
+
+
+def scatter(g: Writer, x: Value) -> Value | None:
+    """A loop that writes single elements, at places that a tensor names."""
+    if not x.rank or 0 in x.shape:
+        return None
+    count = g.pick([1, 2, 7])
+    places = g.data.integers(0, x.shape, (count, x.rank))
+    keys, news = g.given(Value("", "index", places.shape, (False, False)), places, 0.3), g.operand([count], x.element)
+    i, whole, new, changed, at = g.name(), g.name(), g.name(), g.name(), [g.name() for _ in x.shape]
+    body = [f"{name} = tensor.extract {keys}[{i}, {g.index(d)}] : {keys.type}" for d, name in enumerate(at)]
+    body += [f"{new} = tensor.extract {news}[{i}] : {news.type}"]
+    body += [
+        f"{changed} = tensor.insert {new} into {whole}[{listed(at)}] : {x.type}",
+        f"scf.yield {changed} : {x.type}",
+    ]
+    head = f"scf.for {i} = {g.index(0)} to {g.index(count)} step {g.index(1)} iter_args({whole} = {x}) -> ({x.type}) {{"
+    return g.define(
+        "\n  ".join([head, *body]) + "\n}",
+        x,
+        lambda known: moved(lambda a, b: layouts.updated(a, tuple(places.T), b), x(known), news(known)),
+    )
+
+
+def through_global(g: Writer, x: Value) -> Value | None:
+    """A value that is loaded from a mutable global must outlive the next store to it."""
+    if any(x.dynamic):
+        return None
+    symbol, other = g.name("@state"), g.operand(x.shape, x.element, x.dynamic)
+    g.lines.append(f"util.global.store {x}, {symbol} : {x.type}")
+    loaded = g.emit(f"util.global.load {symbol} : {x.type}")
+    g.lines.append(f"util.global.store {other}, {symbol} : {x.type}")
+    outside = f"util.global private mutable {symbol} = {dense(np.zeros(x.shape, DTYPES[x.element]))} : {x.type}"
+    return g.define(f"tensor.cast {loaded} : {x.type} to {x.type}", x, x, outside)
+
+
 def call(g: Writer, x: Value) -> Value:
     with _region(g) as steps:
         y = step_from(g, x)
@@ -151,30 +216,44 @@ def call(g: Writer, x: Value) -> Value:
 
 
 Rule = Callable[[Writer, Value], Value | None]
-CONTROL: dict[Rule, float] = {branch: 1.5, loop: 1.5, row_by_row: 1, call: 0.5}
+CONTROL: dict[Rule, float] = {branch: 1.5, loop: 1.5, row_by_row: 1, growing: 0.7, scatter: 0.7, call: 0.5}
 PLAIN: dict[Rule, float] = {
     **{elementwise.on_tensors: 8, elementwise.in_generic: 14, elementwise.named: 1},
     **{reductions.reduction: 7, reductions.normalization: 2, reductions.argmax: 1.5, reductions.softmax: 2},
     **{reductions.product: 7, reductions.einsum: 4, reductions.convolution: 6, reductions.pooling: 3},
     **{layouts.transpose: 5, layouts.broadcast: 2, layouts.collapse: 4, layouts.expand: 4, layouts.cast: 1.5},
     **{layouts.pad: 4, layouts.extract_slice: 4, layouts.insert_slice: 3, layouts.concat: 3, layouts.gather: 3},
-    **{layouts.pack: 2.5, layouts.unpack: 2.5},
+    **{layouts.pack: 2.5, layouts.unpack: 2.5, layouts.reshape: 1, elementwise.on_the_host: 2, through_global: 0.7},
 }
 
 
 def step_from(g: Writer, x: Value) -> Value:
     """Apply random rules to `x` until one fits."""
+    rules = PLAIN | CONTROL if g.depth < 2 else PLAIN
     while True:
-        if y := g.weighted(PLAIN | CONTROL if g.depth < 2 else PLAIN)(g, x):
+        if y := g.weighted({rule: weight + 25 * (rule in g.favourites) for rule, weight in rules.items()})(g, x):
             return y
+
+
+def _first_value(g: Writer) -> Value:
+    """The type that a program starts from. Some passes act only on the large layers of a network, so some are that."""
+    if g.chance(0.05):
+        g.menu, g.room, g.constancy = (8, 32, 64, 64, 64, 72, 96), 150_000, 0.9
+        g.favourites = [reductions.convolution, elementwise.in_generic, g.pick([layouts.pad, reductions.pooling])]
+        pixels, channels = [g.pick(range(5, 22)) for _ in "hw"], g.pick([3, 64, 64, 65])
+        shape = [g.pick([1, 1, 2]), *g.pick([[channels, *pixels], [*pixels, channels]])]
+        shape, element = [min(n, g.cap or n) for n in shape], "f32"
+    else:
+        g.favourites = [g.weighted(PLAIN | CONTROL) for _ in range(g.pick([0, 2, 3]))]
+        shape, element = g.shape(g.weighted({0: 0.3, 1: 2, 2: 7, 3: 4, 4: 5, 5: 0.7})), g.weighted(ELEMENTS)
+    return Value("", element, tuple(shape), tuple(g.chance(g.dynamism) for _ in shape))
 
 
 def generate(seed: int, cap: int | None = None) -> Program:
     """The program for `seed`. With `cap`, a similar one in which no size is chosen larger than that."""
     g = Writer(seed, cap)
-    shape = tuple(g.shape(g.weighted({0: 0.3, 1: 2, 2: 7, 3: 4, 4: 5, 5: 0.7})))
-    like = Value("", g.weighted(ELEMENTS), shape, tuple(g.chance(g.dynamism) for _ in shape))
-    chain = [g.given(like, g.array(shape, like.element), 0.05)]
+    like = _first_value(g)
+    chain = [g.given(like, g.array(like.shape, like.element), 0.05)]
     ends = []
     for _ in range(g.weighted({1: 4, 2: 7, 3: 5, 4: 2, 6: 0.7, 10: 0.2})):
         forks = len(chain) > 1 and g.chance(0.12)

@@ -62,6 +62,17 @@ def expand(g: Writer, x: Value) -> Value | None:
     return _moves(g, text, like, lambda a: a.reshape(like.shape), x)
 
 
+def reshape(g: Writer, x: Value) -> Value | None:
+    """The same sizes in another order, given as a tensor."""
+    if x.rank < 2:
+        return None
+    sizes = g.shuffled(g.sizes(x))
+    like, type = shaped(sizes, x.element), f"tensor<{x.rank}xindex>"
+    shape = g.emit(f"tensor.from_elements {listed([g.index(size) for size in sizes])} : {type}")
+    text = f"tensor.reshape {x}({shape}) : ({x.type}, {type}) -> {like.type}"
+    return _moves(g, text, like, lambda a: a.reshape(like.shape), x)
+
+
 def _padded(array: np.ndarray, filler: np.ndarray, low: Sequence[int], shape: Sequence[int]) -> np.ndarray:
     result = np.full(shape, filler)
     result[tuple(slice(start, start + n) for start, n in zip(low, array.shape, strict=True))] = array

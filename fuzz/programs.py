@@ -143,6 +143,7 @@ class Writer:
         (self.menu, self.room), self.cap = self.weighted(SCALES), cap
         self.dynamism, self.emptiness = self.pick([0, 0, 0.3, 0.8]), self.pick([0] * 9 + [0.25])
         self.wildness, self.constancy = self.pick([0, 0, 0.01, 0.2]), self.pick([0.1, 0.4, 0.9])
+        self.favourites: list[object] = []
         self.arguments: dict[Value, np.ndarray] = {}
         self.steps: list[Step] = []
         self.lines: list[str] = []

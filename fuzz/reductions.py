@@ -181,7 +181,11 @@ def _named(g: Writer, x: Value, names: Sequence[str]) -> Value | None:
         if zeros:
             a, b = (z._replace(value=z.value - zero.value) for z, (_, zero) in zip((a, b), zeros, strict=True))
         result = contracted(f"{left}{windows.upper()},{right}->{last}", a, b, start(known))
-        if element == "f32" and list(sliding.values()) == [(3, 1, 1)] * 2 and numbers.get("f", 0) >= 16:
+        if (
+            element == "f32"
+            and list(sliding.values()) == [(3, 1, 1)] * 2
+            and min(numbers.get(k, 0) for k in "fc") >= 64
+        ):
             return _winograd_error(x(known), b, result, numbers["f"])
         return result
 

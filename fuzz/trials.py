@@ -101,7 +101,8 @@ def attempt(trial: Trial) -> Failure | None:
         return Failure(f"{type(cause).__name__} in the {stage}", f"{str(error)[:1000]}\n{place}")
 
 
-def _serve(connection: Connection, cpu_seconds: float) -> None:
+def _serve(connection: Connection, parents_end: Connection, cpu_seconds: float) -> None:
+    parents_end.close()  # or the child would outlive a parent that is killed
     faulthandler.disable()  # the parent reports a crash
     gc.freeze()
     gc.set_threshold(100_000)
@@ -123,7 +124,7 @@ class Child:
             services()  # built once, not in every child
             context = multiprocessing.get_context("fork")
             self.connection, theirs = context.Pipe()
-            self.process = context.Process(target=_serve, args=(theirs, self.cpu_seconds), daemon=True)
+            self.process = context.Process(target=_serve, args=(theirs, self.connection, self.cpu_seconds), daemon=True)
             self.process.start()
             theirs.close()
         self.connection.send((function, arguments))

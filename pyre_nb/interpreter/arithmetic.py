@@ -65,8 +65,7 @@ def _ceil_divide(x: Array, y: Array) -> Array:
 
 
 def _integer_power(x: Array, y: Array) -> Array:
-    "A negative power is a quotient, so it is 0 unless the base is 1 or -1."
-    nonzero(np.where(y < 0, x, 1))
+    "A negative power is a quotient, so it is 0 unless the base is 1 or -1. That goes for a base of 0 too."
     return np.where((y < 0) & (x != 1) & (x != -1), 0, np.power(x, np.where(y < 0, y & 1, y)))
 
 

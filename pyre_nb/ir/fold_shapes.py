@@ -188,7 +188,8 @@ def _fold_insert_slice(op: Operation) -> Sequence[SSAValue] | None:
     type = TensorType(element_type(source.type), tensors.split(sizes)[0])
     if not _fits(part, dest) or not forms.compatible(source.type, type):
         return None
-    if (taken := producer(source, "tensor.extract_slice")) and taken.operands[0] is dest and Slice.of(taken) == part:
+    taken = producer(source, "tensor.extract_slice")
+    if 0 in part.sizes or (taken and taken.operands[0] is dest and Slice.of(taken) == part):
         return _as_result(b, op, dest)
     if not dropped and _covers(b, part, dest):
         return _as_result(b, op, source)

@@ -87,8 +87,8 @@ def test_bit_counts(bits):
 
 
 def test_integer_power():
-    found = run("math.ipowi", "i32", np.int32([2, -3, 2, -1, -1, 0]), np.int32([10, 3, -1, -3, -2, 0]))
-    assert found.tolist() == [1024, -27, 0, -1, 1, 1]
+    found = run("math.ipowi", "i32", np.int32([2, -3, 2, -1, -1, 0, 0]), np.int32([10, 3, -1, -3, -2, 0, -1]))
+    assert found.tolist() == [1024, -27, 0, -1, 1, 1, 0]
 
 
 @pytest.mark.parametrize("name", [name for name in INTEGER_OPS if "div" in name or "rem" in name])
