@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-BENCHMARKS = ("matmul", "low_precision", "models", "kernels", "fused_numpy", "jax_programs", "scaling")
+BENCHMARKS = ("matmul", "low_precision", "models", "kernels", "tuner", "fused_numpy", "jax_programs", "scaling")
 
 
 def main() -> int:

@@ -12,6 +12,7 @@ website:
       - reference/05_architecture.ipynb
       - reference/10_python.ipynb
       - reference/20_command.ipynb
+      - reference/25_widgets.ipynb
       - reference/30_flags.ipynb
       - reference/35_specs.ipynb
       - reference/36_tuning.ipynb
@@ -463,7 +464,10 @@ website:
       - viz/00_overview.ipynb
       - viz/01_figures.ipynb
       - viz/02_widgets.ipynb
+      - viz/10_tiles.ipynb
       - viz/11_inner_loops.ipynb
+      - viz/12_roofline.ipynb
+      - viz/20_tiling.ipynb
       - viz/30_specimens.ipynb
       - viz/34_vector_code.ipynb
       - viz/35_vector_sizes.ipynb

@@ -136,7 +136,7 @@ def search(climbs: Sequence[Climb], seconds: float) -> None:
     going, start = list(climbs), time.perf_counter()
     with progress(1000, "tuning") as advance:
         while going and (now := time.perf_counter()) < start + seconds:
-            climb = max(going, key=lambda climb: climb.subject.seconds / (climb.spent + 1))
+            climb = max(going, key=lambda climb: climb.subject.seconds / (climb.spent + 0.2))
             tried, won = sum(len(c.subject.trials) for c in climbs), sum(c.speedup > 1 for c in climbs)
             advance(int(1000 * (now - start) / seconds), f"{tried} tried, {won} of {len(climbs)} kernels faster")
             is_going = False

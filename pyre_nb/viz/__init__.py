@@ -14,6 +14,7 @@ from .layouts import packing_explorer, plot_packing
 from .levels import options_explorer, plot_options
 from .passes import pass_stepper, plot_passes
 from .precision import plot_precision, precision_explorer
+from .tiling import plot_roofline, plot_tiles, tiling_explorer
 from .vector_sizes import plot_vector_sizes, vector_explorer
 from .widgets import Choice, Slider, Widget
 
@@ -32,7 +33,10 @@ __all__ = [
     "plot_packing",
     "plot_passes",
     "plot_precision",
+    "plot_roofline",
+    "plot_tiles",
     "plot_vector_sizes",
     "precision_explorer",
+    "tiling_explorer",
     "vector_explorer",
 ]

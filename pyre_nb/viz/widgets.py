@@ -83,22 +83,22 @@ _PAUSE = 0.03  # seconds between stages, in which the kernel reads its messages
 class _Live:
     "The ipywidgets that stand for a `Widget`."
 
-    def __init__(self, view: View, controls: Sequence[Controls], state: State) -> None:
-        self.view, self.controls = view, controls
+    def __init__(self, widget: "Widget") -> None:
+        self.widget = widget
         self.inputs: list[tuple[Choice, ipywidgets.Widget]] = []
         self.panel, self.column = ipywidgets.VBox(), ipywidgets.VBox()
         self.box = ipywidgets.VBox([ipywidgets.HTML(CSS), self.panel, self.column]).add_class("pyre")
-        self.show(state)
+        self.show(widget.state)
 
     def show(self, state: State) -> None:
-        self.state = state
+        self.state = self.widget.state = state
         if [control for control, _ in state] != [control for control, _ in self.inputs]:
             self.inputs = [(control, self.input_for(control, value)) for control, value in state]
             self.panel.children = [
                 ipywidgets.HBox([*_heading(row), *(widget for _, widget in inputs)], layout={"flex_flow": "row wrap"})
                 for row, inputs in groupby(self.inputs, lambda pair: pair[0].row)
             ]
-        self.pending = stages(self.view, values_of(state))
+        self.pending = stages(self.widget.view, values_of(state))
         self.advance(self.pending)
 
     def input_for(self, control: Choice, value: object) -> ipywidgets.Widget:
@@ -107,7 +107,8 @@ class _Live:
                 return widget
         widget = _input(control, value)
         widget.observe(
-            lambda c: self.show(settled(self.controls, {control.name: control.options[c.new]}, self.state)), "index"
+            lambda c: self.show(settled(self.widget.controls, {control.name: control.options[c.new]}, self.state)),
+            "index",
         )
         return widget
 
@@ -252,5 +253,5 @@ class Widget:
 
     def _repr_mimebundle_(self, **_: object) -> object:
         if hasattr(get_ipython(), "kernel"):
-            return _Live(self.view, self.controls, self.state).box._repr_mimebundle_()
+            return _Live(self).box._repr_mimebundle_()
         return {"text/markdown": in_markdown(self.page("PYRE_FRAMES" in os.environ))}
