@@ -18,9 +18,11 @@ from pyre_nb.api.stepping import lower_to
 from pyre_nb.flow.arena import Lifetime, plan
 from pyre_nb.ir.passes import precedes
 
-# These sizes are past the bounds on the operands of a kernel and on the users that a pass looks at.
+# Cheap ops need a longer program to show a trend.
 STEPS = {"chain": 40, "dynamic_chain": 40, "scalar_chain": 40, "size_chain": 40, "onnx_chain": 40}
-STEPS |= {"many_uses": 34, "wide_sum": 62, "wide_concat": 64}
+# These level off only past the bounds on a kernel's size and on the users that a pass looks at, which is too slow here.
+LEFT_TO_THE_BENCHMARK = ("many_uses", "wide_sum", "wide_concat")
+COUNTED = [name for name in FAMILIES if name not in LEFT_TO_THE_BENCHMARK]
 QUICK = ("chain", "size_chain", "calls", "many_alive")
 
 
@@ -31,7 +33,7 @@ def calls_to_lower(source):
 
 
 @pytest.mark.parametrize(
-    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in FAMILIES]
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in COUNTED]
 )
 def test_later_ops_cost_no_more_than_earlier_ones(name):
     step = STEPS.get(name, 5)
