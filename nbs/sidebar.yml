@@ -104,8 +104,9 @@ website:
       - options/10_processors.ipynb
       - options/11_targets.ipynb
       - options/12_target_attribute.ipynb
-      - options/20_flag.ipynb
-      - options/20_parameter_flags.ipynb
+      - options/15_flag.ipynb
+      - options/16_flag_groups.ipynb
+      - options/17_parameter_flags.ipynb
       - options/21_flags.ipynb
       - options/22_manual.ipynb
       - options/30_register_tile.ipynb

@@ -28,7 +28,7 @@ from .traffic import AssumeInBounds, ForwardTransfers, HoistInvariants
 from ..ir.build import bit_width, constant_of
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.dialects.aievec_cores import AIE, lanes
-from ..ir.passes import Pass, ops_named, producer, replace
+from ..ir.passes import Pass, ops_named, producer, replace, when
 
 # %% ../../nbs/aievec/40_pipelines.ipynb #5f7ff715
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class CanonicalizeVectorForAIEVec(Pipeline):
     bf16_emulation: bool = False
 
     def passes(self) -> list[Pass]:
-        return [*[EmulateBF16()] * self.bf16_emulation, RemoveCopies(), self.inner(CanonicalizeVectors)]
+        return [*when(self.bf16_emulation, EmulateBF16()), RemoveCopies(), self.inner(CanonicalizeVectors)]
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class LowerVectorToAIEVec(Pipeline):
     name = "lower-vector-to-aievec"
 
     def passes(self) -> list[Pass]:
-        return [*[AssumeInBounds(only_reads=True)] * (self.target_backend == "cpp"), self.inner(LowerVectors)]
+        return [*when(self.target_backend == "cpp", AssumeInBounds(only_reads=True)), self.inner(LowerVectors)]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ from .whole_numbers import OptimizeNumerics
 from .winograd import ConvertConvToWinograd
 from .zero_points import FactorZeroPoints
 from ..ir.canonicalize import CSE, Canonicalize
-from ..ir.passes import Pass
+from ..ir.passes import Pass, when
 from ..options.flags import Options
 
 # %% ../../nbs/flow/49_fusion_pipeline.ipynb #7ac98b32
@@ -45,9 +45,9 @@ def preprocessing(options: Options) -> list[Pass]:
         ConvertElementwiseToLinalg(),
         DecomposeSoftmax(),
         ConvertConv1x1ToMatmul(),
-        *[ConvertConvToImg2Col()] * options.use_im2col_for_convs,
-        *[PadLinalgOps(options.linalg_ops_padding_size)] * options.pad_linalg_ops,
-        *[ConcatAlongOuterDim()] * options.outer_dim_concat,
+        *when(options.use_im2col_for_convs, ConvertConvToImg2Col()),
+        *when(options.pad_linalg_ops, PadLinalgOps(options.linalg_ops_padding_size)),
+        *when(options.outer_dim_concat, ConcatAlongOuterDim()),
         PadToInsertSlice(),
         DecomposeTensorOps(),
         GeneralizeNamedOps(matmul=options.generalize_matmul),
@@ -55,8 +55,8 @@ def preprocessing(options: Options) -> list[Pass]:
         TidyGenerics(),
         WidenAccumulators(),
         DetachAccumulators(options.reassociate_fp_reductions),
-        *[OptimizeNumerics()] * options.numeric_precision_reduction,
-        *[FactorZeroPoints()] * options.uses_data_tiling,
+        *when(options.numeric_precision_reduction, OptimizeNumerics()),
+        *when(options.uses_data_tiling, FactorZeroPoints()),
     ]
 
 # %% ../../nbs/flow/49_fusion_pipeline.ipynb #45184d53
@@ -68,7 +68,7 @@ def global_optimization(options: Options) -> list[Pass]:
     )
     winograd = ConvertConvToWinograd(max_growth=options.const_expr_max_size_increase_threshold)
     return [
-        *[ConvertConvToChannelsLast()] * options.propagate_transposes,
+        *when(options.propagate_transposes, ConvertConvToChannelsLast()),
         FoldUnitExtentDims(),
         PropagateReshapes(through_reductions=options.aggressive_reshape_movement),
         PropagateTransposes(
@@ -79,16 +79,16 @@ def global_optimization(options: Options) -> list[Pass]:
         ),
         Canonicalize(),
         CSE(),
-        *[SinkScales()] * reassociate,
+        *when(reassociate, SinkScales()),
         InterchangeGenericOps(follow_memory=True, reassociate_fp=reassociate),
-        *[winograd] * (options.winograd and reassociate and hoisting),
+        *when(options.winograd and reassociate and hoisting, winograd),
         FuseElementwise(move_reshapes=False, into_reductions=True, fuse_multi_use=multi_use, keep_constants=hoisting),
-        *[FoldIntoWeights(reassociate)] * hoisting,
-        *[OrientConstants()] * hoisting,
+        *when(hoisting, FoldIntoWeights(reassociate)),
+        *when(hoisting, OrientConstants()),
         CollapseDimensions(options.aggressive_fusion, multi_use),
-        *[SplitLongReductions(options.split_reduction_low_parallelism, reassociate)] * options.split_reduction,
-        *[MergeWindowRows()] * (not options.fuse_padding),  # its reshape would come between a pad and its reader
-        *packing(options) * (options.data_tiling_path == "early"),
+        *when(options.split_reduction, SplitLongReductions(options.split_reduction_low_parallelism, reassociate)),
+        *when(not options.fuse_padding, MergeWindowRows()),  # its reshape would come between a pad and its reader
+        *when(options.data_tiling_path == "early", *packing(options)),
         Canonicalize(),
         CSE(),
     ]
@@ -101,11 +101,11 @@ def packing(options: Options) -> list[Pass]:
 def dispatch_creation(options: Options) -> list[Pass]:
     late = [*packing(options), HoistEncodingOps(options.const_expr_hoisting), *constant_folding(options)]
     return [
-        *encoding(options) * (options.data_tiling_path != "late"),
-        *[RaisePads(only_before_windows=not options.pad_handling)] * (options.pad_handling or options.fuse_padding),
-        *[PromoteI1ToI8(), FuseElementwise(move_reshapes=False)] * options.promote_i1_to_i8,
+        *when(options.data_tiling_path != "late", *encoding(options)),
+        *when(options.pad_handling or options.fuse_padding, RaisePads(only_before_windows=not options.pad_handling)),
+        *when(options.promote_i1_to_i8, PromoteI1ToI8(), FuseElementwise(move_reshapes=False)),
         FormDispatchRegions(options.aggressive_fusion, options.fuse_multi_use, options.fuse_padding),
-        *[*late, *encoding(options)] * (options.data_tiling_path == "late"),
+        *when(options.data_tiling_path == "late", *late, *encoding(options)),
         Canonicalize(),
     ]
 

@@ -36,7 +36,7 @@ from .to_generics import ConvertElementwiseToLinalg
 from .workgroups import CloneProducersIntoDispatchRegions, ConvertDispatchRegionsToWorkgroups
 from ..input.types.passes import CONVERSIONS, type_conversion
 from ..ir.canonicalize import CSE, Canonicalize
-from ..ir.passes import Pass
+from ..ir.passes import Pass, when
 from ..options.flags import Options
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #84a0456a
@@ -49,11 +49,11 @@ def input_conversion(options: Options) -> list[Pass]:
         ParallelLoopsToFor(),
         ExpandShorthands(),
         *type_conversion(options),
-        *([StripAssertions()] if options.strip_assertions else []),
+        *when(options.strip_assertions, StripAssertions()),
         Inline(),
         *importing(options),
-        *([StripAndSplatConstants(outline=True)] if options.strip_and_splat_constants else []),
-        *[PinWeights(options.parameter_export_minimum_size)] * bool(options.parameter_export),
+        *when(options.strip_and_splat_constants, StripAndSplatConstants(outline=True)),
+        *when(options.parameter_export, PinWeights(options.parameter_export_minimum_size)),
         FoldGlobals(),
         *([GuardSizes()] if options.preprocesses else guarding(options)),
     ]
@@ -61,7 +61,7 @@ def input_conversion(options: Options) -> list[Pass]:
 
 def importing(options: Options) -> list[Pass]:
     choice = options.parameter_import, options.parameter_import_keys, options.parameter_import_maximum_size
-    return [ImportParameters(*choice)] if any(choice) else []
+    return when(any(choice), ImportParameters(*choice))
 
 
 def guarding(options: Options) -> list[Pass]:
@@ -72,7 +72,7 @@ def guarding(options: Options) -> list[Pass]:
         ExpandGlobalDynamicDims(),
         Canonicalize(),
         CSE(),
-        *([ExportBenchmarkFuncs()] if options.export_benchmark_funcs else []),
+        *when(options.export_benchmark_funcs, ExportBenchmarkFuncs()),
     ]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #4ed06e8a
@@ -80,10 +80,10 @@ def abi(options: Options) -> list[Pass]:
     "How the program is called."
     tflite = [ConvertElementwiseToLinalg(), WrapTFLiteEntryPoints(), GuardSizes(), Inline(), Canonicalize(), CSE()]
     return [
-        *([VerifyHostOnly()] if options.execution_model == "host-only" else []),
+        *when(options.execution_model == "host-only", VerifyHostOnly()),
         AssignExecutionModel(options.execution_model, options.initialization_mode, not options.native_bindings),
-        *([WrapEntryPoints()] if options.native_bindings else []),
-        *(tflite if options.tflite_bindings else []),
+        *when(options.native_bindings, WrapEntryPoints()),
+        *when(options.tflite_bindings, *tflite),
     ]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #230c078c
@@ -92,24 +92,24 @@ def constant_folding(options: Options) -> list[Pass]:
     hoists, evaluates = options.const_expr_hoisting, options.const_eval
     threshold = options.const_expr_max_size_increase_threshold
     return [
-        *([HoistIntoGlobals(threshold)] if hoists else []),
-        *([JitGlobals()] if evaluates else []),
-        *([EvaluateGuardedOps(threshold)] if hoists and evaluates else []),
+        *when(hoists, HoistIntoGlobals(threshold)),
+        *when(evaluates, JitGlobals()),
+        *when(hoists and evaluates, EvaluateGuardedOps(threshold)),
     ]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #661b8dad
 def archiving(options: Options) -> list[Pass]:
     export, splat = options.parameter_export, options.parameter_splat
     return [
-        *[ExportParameters(export, options.parameter_export_minimum_size)] * bool(export),
-        *[GenerateSplatArchive(splat)] * bool(splat),
+        *when(export, ExportParameters(export, options.parameter_export_minimum_size)),
+        *when(splat, GenerateSplatArchive(splat)),
     ]
 
 
 def encoding(options: Options) -> list[Pass]:
     file, mode = options.parameter_encoder_output_file, cast(Mode, options.parameter_encoder_mode)
     encoder = SplitParameterEncoder(file, options.parameter_encoder_output_scope, mode)
-    return [CombineInitializers(), *[encoder] * bool(file)]
+    return [CombineInitializers(), *when(file, encoder)]
 
 # %% ../../nbs/flow/79_host_pipeline.ipynb #e9832b02
 def flow(options: Options) -> list[Pass]:
@@ -124,7 +124,7 @@ def flow(options: Options) -> list[Pass]:
         PromoteTensorLoads(),
         Canonicalize(),
         OutlineLargeConstants(min_size=1),
-        *([InjectDispatchTracing()] if options.trace_dispatch_tensors else []),
+        *when(options.trace_dispatch_tensors, InjectDispatchTracing()),
     ]
 
 
@@ -136,8 +136,8 @@ def stream(options: Options) -> list[Pass]:
         FormStreams(),
         ThreadTensors(),
         AssignBuffers(),
-        *([PlanArena()] if options.plan_arena else []),
-        *([FuseDispatchBindings()] if options.optimize_bindings else []),
+        *when(options.plan_arena, PlanArena()),
+        *when(options.optimize_bindings, FuseDispatchBindings()),
         *statistics(options),
     ]
 

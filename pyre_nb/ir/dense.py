@@ -81,6 +81,10 @@ def _is_uniform(array: NDArray[np.generic]) -> bool:
     return not any(array.strides) or bool((bits.flat[:64] == first).all() and (bits == first).all())
 
 # %% ../../nbs/ir/01_dense.ipynb #5a033f1c
+INLINE_ELEMENTS = 100
+"Constants with more elements than this are printed as bytes, apart from the ops."
+
+
 def element_text(element: np.generic) -> str:
     "One element as an MLIR literal that reads back to the same bits."
     if isinstance(element, np.bool_):
@@ -97,11 +101,23 @@ def element_text(element: np.generic) -> str:
 def _nested_text(array: NDArray[np.generic] | np.generic) -> str:
     return element_text(array) if isinstance(array, np.generic) else f"[{', '.join(map(_nested_text, array))}]"
 
+# %% ../../nbs/ir/01_dense.ipynb #66d25682
+def _stored(values: NDArray[np.generic], shaped: TensorType[Attribute] | VectorType[Attribute]) -> NDArray[np.generic]:
+    dtype = storage_of(shaped.element_type)
+    values = values.reshape(shaped.get_shape())
+    if values.size and _is_uniform(values):
+        values = np.array(values.flat[0])
+    same_bits = values.dtype.kind in "iu" and dtype.kind in "iu" and values.itemsize == dtype.itemsize
+    with np.errstate(over="ignore", invalid="ignore"):
+        stored = values.view(dtype) if same_bits else values.astype(dtype, copy=False).view()
+    if values.dtype != dtype and stored.size and _is_uniform(stored):
+        stored = np.array(stored.flat[0])
+    if stored.ndim and isinstance(shaped, VectorType) and shaped.get_num_scalable_dims():
+        raise CompileError(f"the elements of a constant {shaped} must all be the same, since their number is not known")
+    stored.flags.writeable = False
+    return stored
+
 # %% ../../nbs/ir/01_dense.ipynb #bcf19171
-INLINE_ELEMENTS = 100
-"Constants with more elements than this are printed as bytes, apart from the ops."
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class DenseAttr(BuiltinAttribute):
     "The value of a constant tensor or vector. Make one with `of` or `splat`."
@@ -120,21 +136,7 @@ class DenseAttr(BuiltinAttribute):
         values = np.asarray(array)
         type = TensorType(element_type_of(values.dtype), values.shape) if type is None else type
         shaped = cast(TensorType[Attribute] | VectorType[Attribute], type)
-        dtype = storage_of(shaped.element_type)
-        values = values.reshape(shaped.get_shape())
-        if values.size and _is_uniform(values):
-            values = np.array(values.flat[0])
-        same_bits = values.dtype.kind in "iu" and dtype.kind in "iu" and values.itemsize == dtype.itemsize
-        with np.errstate(over="ignore", invalid="ignore"):
-            stored = values.view(dtype) if same_bits else values.astype(dtype, copy=False).view()
-        if values.dtype != dtype and stored.size and _is_uniform(stored):
-            stored = np.array(stored.flat[0])
-        if stored.ndim and isinstance(shaped, VectorType) and shaped.get_num_scalable_dims():
-            raise CompileError(
-                f"the elements of a constant {shaped} must all be the same, since their number is not known"
-            )
-        stored.flags.writeable = False
-        return cls(shaped, stored)
+        return cls(shaped, _stored(values, shaped))
 
     @classmethod
     def splat(cls, value: ArrayLike, type: Attribute) -> Self:

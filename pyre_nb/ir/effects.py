@@ -111,7 +111,7 @@ def erase_dead(root: Operation) -> None:
 
 # %% ../../nbs/ir/25_effects.ipynb #43f67747
 def _is_needed(loop: Operation, slot: int) -> bool:
-    pending: list[SSAValue] = [loop.regions[0].block.args[1 + slot], loop.results[slot]]
+    pending = _carried(loop, slot)
     seen = set(pending)
     while pending:
         value = pending.pop()

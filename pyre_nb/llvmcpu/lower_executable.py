@@ -30,7 +30,7 @@ from ..errors import CompileError
 from ..ir.dialects.codegen import TranslationInfoAttr
 from ..ir.dialects.structured import StructuredOp
 from ..ir.locations import position_of
-from ..ir.passes import Pass, ops_of
+from ..ir.passes import Pass, ops_of, when
 from .limits import VerifyVectorSizeLegality
 from .prefetch import PrefetchWeights
 from .remarks import EmitVectorizationRemarks
@@ -58,7 +58,7 @@ def tiling_pipeline(
         Peel(),
         Vectorize(),
         VerifyVectorSizeLegality(max_vectors, Target.host().vector_bytes),
-        *[EmitVectorizationRemarks()] * remarks,
+        *when(remarks, EmitVectorizationRemarks()),
         ConvertToLoops(),
         HoistTransfers(),
         Bufferize(stack_limit),

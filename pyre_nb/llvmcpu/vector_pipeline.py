@@ -9,7 +9,7 @@ __all__ = ['PASSES', 'vector_lowering']
 from typing import cast
 
 from ..codegen.scalar_loops import ConvertToLoops
-from ..ir.passes import Pass
+from ..ir.passes import Pass, when
 from .expand_math import ExpandMath
 from .mmt4d_vector_lowering import Mmt4dVectorLowering
 from .precision import ExpandF16OpToF32
@@ -31,7 +31,7 @@ def vector_lowering(options: Options) -> list[Pass]:
             split_transfers=cast(SplitMode, options.split_transfers),
             stack_allocation_limit=options.stack_allocation_limit,
         ),
-        *[ConvertToLoops()] * (options.split_transfers == "linalg-copy"),
+        *when(options.split_transfers == "linalg-copy", ConvertToLoops()),
         VectorTransferLowering(enable_scalable_lowerings=True),
         VectorTransposeLowering(lower_vector_transpose_to_avx2=options.target.has("avx2")),
         VectorShapeCastLowering(),

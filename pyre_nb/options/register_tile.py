@@ -10,9 +10,6 @@ from functools import cache
 
 from .targets import Target
 
-# %% ../../nbs/options/30_register_tile.ipynb #22a4ae92
-MAX_ROWS = 8  # each row is a stream through the first-level cache, whose sets may have only 8 ways
-
 # %% ../../nbs/options/30_register_tile.ipynb #ce523bab
 def step_cycles(rows: int, vectors: int) -> float:
     "An estimate of the cycles for one step along `k`."
@@ -33,6 +30,9 @@ def product_cycles(rows: int, vectors: int, m: int | None, n_vectors: int | None
     return total * (1.02 if len(columns) > 1 else 1)  # an odd panel is a second kernel, and unbalances the threads
 
 # %% ../../nbs/options/30_register_tile.ipynb #4cc58f45
+MAX_ROWS = 8  # each row is a stream through the first-level cache, whose sets may have only 8 ways
+
+
 @cache
 def register_tile(
     target: Target, element_bytes: int, m: int | None, n: int | None, columns: int | None = None, depth: int = 1

@@ -18,7 +18,7 @@ from ..flow.entry_points import InlineStreams
 from ..flow.to_generics import PadToInsertSlice
 from ..ir.canonicalize import CSE, Canonicalize
 from ..ir.locations import position_of
-from ..ir.passes import Pass
+from ..ir.passes import Pass, when
 from ..llvmcpu.convert_to_llvm import ConvertToLLVM
 from ..llvmcpu.limits import CheckIRBeforeLLVMConversion
 from ..llvmcpu.link_executables import LinkExecutables
@@ -61,7 +61,7 @@ def pipeline(options: Options) -> dict[str, list[Pass]]:
             ConvertToDestinationPassingStyle(),
         ],
         "executable-configurations": [
-            *[ApplyTuningSpec(options.tuning_spec)] * bool(options.tuning_spec),
+            *when(options.tuning_spec, ApplyTuningSpec(options.tuning_spec)),
             SelectLoweringStrategy(reorder, options.enable_scalable_vectorization),
         ],
         "executable-targets": [

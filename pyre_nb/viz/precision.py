@@ -22,7 +22,8 @@ from ..input.types.precision import PrecisionReport, Row, compare_precision
 from ..interpreter.program import interpret
 from ..interpreter.values import Array
 from ..ir.passes import all_ops
-from ..options.flags import Options, TypeConversion, flags_of
+from ..options.flag_groups import TypeConversion
+from ..options.flags import Options, flags_of
 from ..options.spelling import choose
 from ..parameters.archives import Archives
 from .figures import BLUE, ORANGE, RED, Piece, new_figure, note, picture, table

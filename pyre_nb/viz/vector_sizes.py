@@ -21,7 +21,8 @@ from ..errors import OptionError, PyreError
 from ..ir.build import element_type
 from ..ir.dialects.structured import StructuredOp
 from ..ir.passes import ops_of
-from ..options.flags import CodeGeneration, DataTiling, Options, flags_of
+from ..options.flag_groups import CodeGeneration, DataTiling
+from ..options.flags import Options, flags_of
 from .figures import GREEN, GREY, INK, ORANGE, PURPLE, SKY, Piece, new_figure, note, picture, table
 from .specimens import Exhibit, Specimen, compiling, name_of, numbered, shortened, specimen_of
 from .vector_code import CPUS, ENGINES, VectorCode, lifted, on_cpu, on_engine

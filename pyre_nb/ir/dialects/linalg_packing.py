@@ -27,7 +27,8 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ..build import INDEX, Size, element_type, integers
+from .. import forms
+from ..build import INDEX, Size, element_type
 from .linalg_axes import axes_of, parse_axes, verify_axes
 from .structured import parse_operands, parse_results, print_operands, print_results, shape_of
 from ..tensors import merge
@@ -128,9 +129,7 @@ def verify_relayout(op: RelayoutOp) -> None:
         return -(-size // tile)
 
     expected = packed_shape(plain, op.positions, tiles, op.outer_order, ceildiv)
-    if len(expected) != len(packed) or any(
-        x != y and DYNAMIC_INDEX not in (x, y) for x, y in zip(expected, packed, strict=True)
-    ):
+    if not forms.compatible_shapes(expected, packed):
         wanted = TensorType(element_type(op.plain.type), expected)
         raise VerifyException(f"{op.plain.type} packs to {wanted} with these tiles, not to {op.packed.type}")
 
@@ -147,23 +146,12 @@ def parse_relayout(cls: type[RelayoutT], parser: Parser) -> RelayoutT:
     properties["inner_dims_pos"] = parse_axes(parser, parser.parse_keyword("inner_dims_pos"))
     parser.parse_keyword("inner_tiles")
     parser.parse_punctuation("=")
-    dynamic: list[SSAValue] = []
-
-    def tile() -> int:
-        if (name := parser.parse_optional_unresolved_operand()) is None:
-            return parser.parse_integer()
-        dynamic.append(parser.resolve_operand(name, INDEX))
-        return DYNAMIC_INDEX
-
-    properties["static_inner_tiles"] = integers(parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, tile))
+    properties["static_inner_tiles"], dynamic = forms.mixed_indices(parser)
     if cls.name == "linalg.pack":
         properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [1, 1, len(padding), len(dynamic)])
     parser.parse_keyword("into")
     dest, attributes = parser.parse_unresolved_operand(), parser.parse_optional_attr_dict()
-    parser.parse_punctuation(":")
-    source_type = parser.parse_type()
-    parser.parse_punctuation("->")
-    dest_type = parser.parse_type()
+    source_type, dest_type = forms.type_after(parser, ":"), forms.type_after(parser, "->")
     tensors = [parser.resolve_operand(source, source_type), parser.resolve_operand(dest, dest_type)]
     return cls.create(
         operands=[*tensors, *padding, *dynamic], result_types=[dest_type], properties=properties, attributes=attributes
@@ -172,23 +160,14 @@ def parse_relayout(cls: type[RelayoutT], parser: Parser) -> RelayoutT:
 # %% ../../../nbs/ir/dialects/24_linalg_packing.ipynb #10a25f4a
 def print_relayout(op: RelayoutOp, printer: Printer) -> None:
     "Print what `parse_relayout` reads."
-    printer.print_string(" ")
-    printer.print_ssa_value(op.source)
+    forms.write(printer, " ", op.source)
     print_operands(printer, "padding_value", [op.padding] if op.padding else [])
     if order := axes_of(op.outer_dims_perm):
         printer.print_string(f" outer_dims_perm = {list(order)}")
-    printer.print_string(f" inner_dims_pos = {list(op.positions)} inner_tiles = [")
-    dynamic = iter(op.dynamic_tiles)
-    printer.print_list(
-        axes_of(op.static_inner_tiles),
-        lambda t: printer.print_ssa_value(next(dynamic)) if t == DYNAMIC_INDEX else printer.print_string(str(t)),
-    )
-    printer.print_string("] into ")
-    printer.print_ssa_value(op.dest)
+    tiles = forms.mixed(op.static_inner_tiles, op.dynamic_tiles)
+    forms.write(printer, f" inner_dims_pos = {list(op.positions)} inner_tiles = [", tiles, "] into ", op.dest)
     printer.print_op_attributes(op.attributes, reserved_attr_names=["operandSegmentSizes"])
-    printer.print_string(" : ")
-    printer.print_attribute(op.source.type)
-    print_results(printer, [op.dest.type])
+    forms.write(printer, " : ", op.source.type, " -> ", op.dest.type)
 
 # %% ../../../nbs/ir/dialects/24_linalg_packing.ipynb #5ea0b59d
 @irdl_op_definition
@@ -239,7 +218,7 @@ class SoftmaxOp(IRDLOperation):
     def verify_(self) -> None:
         x, y, element = shape_of(self.input), shape_of(self.output), element_type(self.input.type)
         verify_axes("the dimension", [self.axis], len(x))
-        if len(x) != len(y) or any(m != n and DYNAMIC_INDEX not in (m, n) for m, n in zip(x, y, strict=True)):
+        if not forms.compatible_shapes(x, y):
             raise VerifyException(f"the input {self.input.type} and the output {self.output.type} differ in shape")
         if not isinstance(element, AnyFloat) or element != element_type(self.output.type):
             raise VerifyException("the input and the output must hold floats of one type")

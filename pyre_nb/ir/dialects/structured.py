@@ -43,8 +43,10 @@ from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
+from .. import forms
 from ..build import remembered, segment_sizes, vector_shape
 from ..maps import linear, loop_of
+from ..verifier import require_types
 
 # %% auto #0
 __all__ = ['OPS', 'ATTRIBUTES', 'IteratorType', 'IteratorTypeAttr', 'shape_of', 'StructuredOp', 'verify_signature',
@@ -173,16 +175,9 @@ def verify_signature(op: StructuredOp) -> None:
         raise VerifyException("an output must be a tensor or a memref")
     if not isinstance(block.last_op, YieldOp):
         raise VerifyException("the body must end with linalg.yield")
-    checks: list[tuple[str, Sequence[Attribute], Sequence[Attribute]]] = [
-        ("the body's arguments", block.arg_types, elements),
-        ("the yielded values", [value.type for value in op.yielded], elements[len(op.inputs) :]),
-        ("the results", op.result_types, tensors),
-    ]
-    for what, found, expected in checks:
-        if list(found) != expected:
-            raise VerifyException(
-                f"{what} must be ({', '.join(map(str, expected))}), not ({', '.join(map(str, found))})"
-            )
+    require_types("the body's arguments", block.arg_types, elements)
+    require_types("the yielded values", [value.type for value in op.yielded], elements[len(op.inputs) :])
+    require_types("the results", op.result_types, tensors)
     if any(isinstance(inner, IndexOp) and not 0 <= inner.loop < loop_count for inner in block.ops):
         raise VerifyException(f"linalg.index must name one of the op's {loop_count} loops")
 
@@ -223,7 +218,7 @@ def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
     start = parser.pos
     names = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_unresolved_operand)
     parser.parse_punctuation(":")
-    types = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)
+    types = forms.types(parser)
     parser.parse_punctuation(")")
     return list(parser.resolve_operands(names, types, start))
 
@@ -231,11 +226,7 @@ def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
 def print_operands(printer: Printer, keyword: str, values: Sequence[SSAValue]) -> None:
     "Print ` keyword(%a, %b : type, type)`, or nothing for no values."
     if values:
-        printer.print_string(f" {keyword}")
-        with printer.in_parens():
-            printer.print_list(values, printer.print_ssa_value)
-            printer.print_string(" : ")
-            printer.print_list([value.type for value in values], printer.print_attribute)
+        forms.write(printer, f" {keyword}(", values, " : ", [value.type for value in values], ")")
 
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #20c93b50
 def parse_results(parser: Parser) -> list[Attribute]:
@@ -243,10 +234,10 @@ def parse_results(parser: Parser) -> list[Attribute]:
     if not parser.parse_optional_punctuation("->"):
         return []
     if parser.parse_optional_punctuation("("):
-        types = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)
+        types = forms.types(parser)
         parser.parse_punctuation(")")
-        return list(types)
-    return list(parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type))
+        return types
+    return forms.types(parser)
 
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #40f2ee8e
 def print_results(printer: Printer, types: Sequence[Attribute]) -> None:
