@@ -51,6 +51,7 @@ website:
       - ir/08_printer.ipynb
       - ir/09_parser.ipynb
       - ir/10_forms.ipynb
+      - ir/11_nesting.ipynb
       - ir/20_maps.ipynb
       - ir/21_build.ipynb
       - ir/22_tensors.ipynb

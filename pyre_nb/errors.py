@@ -25,6 +25,10 @@ class Position:
     column: int = 0
     text: str = field(default="", compare=False)
 
+    def __post_init__(self) -> None:
+        if not self.file.isascii():  # a file's name may be any bytes, but what is printed must be text
+            object.__setattr__(self, "file", self.file.encode(errors="backslashreplace").decode())
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, cast
 import pyre_nb
 from .sources import Source, is_onnx, path_of
 from ..errors import OptionError, PyreError
-from ..files import PARTIAL, replacing
+from ..files import LARGEST_FILE, PARTIAL, replacing
 from ..input.mlir.input_types import PLUG_IN_GROUP
 from ..llvmcpu.binary import Binary, is_splat
 from ..options.flag import BOOLEAN, INTEGER, POSITIVE, SHAPES
@@ -59,7 +59,7 @@ def source_digests(source: Source, options: Options) -> list[str] | None:
         return [source]
     if path is None:
         return [_model_digest(cast("ModelProto", source))] if is_onnx(source, options) else None
-    if not path.is_file():  # a pipe can be read only once
+    if not path.is_file() or path.stat().st_size > LARGEST_FILE:  # a pipe can be read only once
         return None
     if is_onnx(source, options) and find_spec("onnx"):
         from pyre_nb.input.onnx.files import external_files

@@ -15,13 +15,14 @@ from functools import partial
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
-from .sources import Flags, Source, parse
+from .sources import Flags, Source, parse, read_mlir
 from ..collector import collecting_rarely
 from ..errors import CompileError, OptionError, PyreError
 from ..flow.entry_points import EXECUTION, AssignExecutionModel
 from ..flow.host_pipeline import importing
 from ..flow.legalize import VerifyInputLegality
 from ..flow.parameters import with_parameters
+from ..input.mlir.input_types import convert_input
 from ..input.types.passes import type_conversion
 from ..interpreter import program as interpreter
 from ..ir.locations import position_of
@@ -77,7 +78,7 @@ def opt(
     as_written = any(
         isinstance(step, VerifyInputLegality) for step in passes[:1]
     )  # converting would hide what it checks
-    module = parse(source, input_type="none" if as_written else "auto")
+    module = convert_input(read_mlir(source), "none") if as_written else parse(source)
     with blaming("the pipeline"):
         run_passes(module, passes, partial(_step_done, after_pass, verify_each))
     if passes and not verify_each:

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..api.sources import Source
 from ..errors import OptionError, ParseError
-from ..files import replacing
+from ..files import read_all, read_file, replacing
 from ..input.mlir.input_types import InputReader
 from ..input.stablehlo.jax import mlir_text
 from ..ir import parser
@@ -22,12 +22,19 @@ from ..ir.passes import Pass
 from ..ir.printer import to_text
 from ..options.flags import Options
 
-# %% ../../nbs/cli/20_files.ipynb #47f3c6a2
+# %% ../../nbs/cli/20_files.ipynb #1c3de4c0
+def _read_limited(file: str) -> bytes:
+    return read_all(sys.stdin.buffer, label_of(file)) if file == "-" else read_file(file)
+
+
 def read_bytes(file: str) -> bytes:
+    "An array's file may be larger than a program's."
     try:
-        return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        if file != "-" and os.path.isfile(file):
+            return Path(file).read_bytes()
     except OSError as error:
         raise ParseError(f"cannot read {file}: {error.strerror}") from None
+    return _read_limited(file)
 
 
 def label_of(file: str) -> str:
@@ -35,7 +42,7 @@ def label_of(file: str) -> str:
 
 
 def read_text(file: str) -> str:
-    return mlir_text(read_bytes(file), label_of(file))
+    return mlir_text(_read_limited(file), label_of(file))
 
 
 def source_of(file: str, options: Options) -> Source:

@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 import pyre_nb
 from .arguments import Command, help_of, summary_of
@@ -65,6 +66,8 @@ def _dispatch(words: Sequence[str]) -> int:
 # %% ../../nbs/cli/70_main.ipynb #b464c105
 def main(words: Sequence[str] | None = None) -> int:
     "Run the command line `words`, by default the process's own, and return the exit status."
+    if isinstance(sys.stdout, TextIOWrapper):  # MLIR is UTF-8, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="always", category=PyreWarning):
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)

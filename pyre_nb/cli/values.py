@@ -55,7 +55,7 @@ def _load(file: str) -> list[Array]:
     while stream.tell() < len(data):
         try:
             array = np.lib.format.read_array(stream, allow_pickle=False)
-        except (ValueError, MemoryError) as error:
+        except Exception as error:  # a header is Python source, and NumPy lets out whatever reading that raises
             raise ParseError(f"cannot read {file}: {error}") from None
         # The format has no name for bf16, which NumPy saves as two opaque bytes.
         arrays.append(
@@ -69,7 +69,7 @@ def read_input(text: str) -> list[Array]:
     if text.startswith("@"):
         return _load(text[1:])
     head, _, body = text.partition("=")
-    form = re.fullmatch(r"((?:\d+x)*)([a-z]\w*)", head.strip())
+    form = re.fullmatch(r"((?:\d{1,19}x)*)([a-z]\w*)", head.strip())
     if form is None:
         raise OptionError(f"--input={text} is none of 2x3xf32=1, 2xi32=4,5, f32=0.5 and @file.npy")
     shape, element = tuple(map(int, form[1].split("x")[:-1])), form[2]

@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['TableKind', 'TABLE', 'DETAILS', 'DETAIL_COUNT', 'ALIGNMENT', 'FailureEntry', 'DispatchEntry', 'TraceEntry',
-           'ParameterEntry', 'TableEntry', 'Manifest', 'Binary', 'is_splat']
+           'ParameterEntry', 'TableEntry', 'Manifest', 'is_manifest', 'Binary', 'is_splat']
 
 # %% ../../nbs/llvmcpu/40_binary.ipynb #b41926f4
 from dataclasses import dataclass
-from typing import Literal, NotRequired, TypedDict
+from functools import cache
+from typing import Literal, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,29 @@ TABLE, DETAILS, DETAIL_COUNT = 0, 8, 3
 "Byte offsets of the two fields of a context that compiled code knows, and how many details there is room for."
 
 ALIGNMENT = 64
+
+# %% ../../nbs/llvmcpu/40_binary.ipynb #07ea0eb9
+_fields_of = cache(get_type_hints)
+
+
+def _conforms(value: object, declared: object) -> bool:
+    origin, arguments = get_origin(declared), get_args(declared)
+    if is_typeddict(declared):
+        fields, optional = _fields_of(declared), getattr(declared, "__optional_keys__", ())
+        return isinstance(value, dict) and all(
+            _conforms(value[key], each) if key in value else key in optional for key, each in fields.items()
+        )
+    if origin is list:
+        return isinstance(value, list) and all(_conforms(each, arguments[0]) for each in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_conforms(each, arguments[1]) for each in value.values())
+    if origin is Literal:
+        return value in arguments
+    return any(_conforms(value, each) for each in arguments) if origin else type(value) is declared
+
+
+def is_manifest(data: object) -> bool:
+    return _conforms(data, Manifest)
 
 # %% ../../nbs/llvmcpu/40_binary.ipynb #0f14acea
 @dataclass(frozen=True, eq=False)

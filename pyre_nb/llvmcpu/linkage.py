@@ -8,7 +8,7 @@ __all__ = ['IMPORT_KEY', 'CONSTANT_KEY', 'CONSTANT_KEYS', 'SERVICE_PREFIX', 'IMP
 
 # %% ../../nbs/llvmcpu/51_linkage.ipynb #97136981
 import re
-from typing import Literal, cast
+from typing import Literal
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, StringAttr, i32, i64
@@ -141,4 +141,4 @@ def from_attribute(attribute: Attribute) -> object:
         return {key: from_attribute(value) for key, value in attribute.data.items()}
     if isinstance(attribute, ArrayAttr):
         return [from_attribute(value) for value in attribute.data]
-    return attribute.value.data if isinstance(attribute, IntegerAttr) else cast(StringAttr, attribute).data
+    return attribute.value.data if isinstance(attribute, IntegerAttr) else getattr(attribute, "data", None)

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from ..errors import CompileError
 from ..ir.dense import DenseAttr
 from ..ir.locations import position_of
-from .binary import Binary, Manifest
+from .binary import Binary, Manifest, is_manifest
 from .linkage import CONSTANTS, MANIFEST, from_attribute
 from .machine import assembly, object_code, optimize
 from .ordinals import AssignConstantOrdinals, AssignImportOrdinals, table_of
@@ -41,6 +41,8 @@ def contents_of(module: ModuleOp) -> tuple[Manifest, tuple[NDArray[np.generic], 
     if MANIFEST not in module.attributes or not isinstance(constants, ArrayAttr):
         raise CompileError("the module has no manifest; run iree-convert-to-llvm first", position_of(module))
     manifest = cast(Manifest, from_attribute(module.attributes[MANIFEST]))
+    if not is_manifest(manifest):
+        raise CompileError(f"{MANIFEST} is not as iree-convert-to-llvm wrote it", position_of(module))
     arrays = tuple(constant.array for constant in constants.data if isinstance(constant, DenseAttr))
     manifest["table"] = table_of(module)
     return manifest, arrays

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 import pyre_nb
 from ..errors import ParseError, Position
 from ..files import mapped
-from ..llvmcpu.binary import ALIGNMENT, Binary, is_splat
+from ..llvmcpu.binary import ALIGNMENT, Binary, is_manifest, is_splat
 from ..signature import dtype_named
 
 # %% ../../nbs/runtime/60_saved.ipynb #ffb02bd9
@@ -118,12 +118,14 @@ def unpack(data: Bytes, position: Position) -> Saved:
 
     try:
         index = json.loads(data[_HEADER.size :][:size].tobytes())
+        if not is_manifest(index["manifest"]):
+            raise ValueError
         constants = tuple(
             array(blob(entry).view(dtype_named(entry["dtype"])), entry["shape"]) for entry in index["constants"]
         )
         runtime = {digest: blob(entry).tobytes() for digest, entry in index["runtime"].items()}
         return Saved(Binary(blob(index["code"]).tobytes(), index["manifest"], constants), runtime)
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise ParseError("the saved program is damaged: its index does not describe it", position) from None
 
 

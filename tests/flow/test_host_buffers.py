@@ -320,7 +320,8 @@ def test_a_large_splat_is_not_stored():
     assert "memref.global" not in str(module) and np.signbit(interpret(module)()).all()
 
 
-def test_a_tensor_too_large_for_any_machine_is_refused():
+def test_a_tensor_too_large_for_any_machine_is_refused(monkeypatch):
+    monkeypatch.setattr("pyre_nb.ir.attribute_parser.MAX_ELEMENTS", 1 << 64)  # a module may also be built by hand
     source = """func.func @main() -> tensor<4294967296x4294967296xf32> {
       %e = flow.tensor.empty : tensor<4294967296x4294967296xf32>
       return %e : tensor<4294967296x4294967296xf32>

@@ -28,7 +28,7 @@ from .sizes import Atom, Dim, Symbolic, as_atom, atom, equal, is_natural, less, 
 from ...ir import build, tensors
 from ...ir.build import INDEX, Builder, Size
 from ...ir.canonicalize import erase_dead
-from ...ir.dense import DenseAttr, element_type_of
+from ...ir.dense import DenseAttr, check_shape, element_type_of
 from ...ir.dialects.builtin import ModuleOp
 
 # %% auto #0
@@ -40,9 +40,8 @@ Array: TypeAlias = NDArray[np.generic]
 
 
 def tensor_type(shape: Iterable[Dim], dtype: DType) -> TensorType[Attribute]:
-    return build.tensor_type(
-        element_type_of(dtype), [size if isinstance(size, int) else DYNAMIC_INDEX for size in shape]
-    )
+    check_shape(sizes := [size if isinstance(size, int) else DYNAMIC_INDEX for size in shape])
+    return build.tensor_type(element_type_of(dtype), sizes)
 
 # %% ../../../nbs/input/builder/02_graph.ipynb #a0cff24d
 @dataclass(frozen=True, eq=False, repr=False)

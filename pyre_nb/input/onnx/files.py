@@ -19,6 +19,7 @@ from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, SparseTensorProto, TensorProto
 
 from ...errors import CompileError, ParseError, Position
+from ...files import read_file
 from ..builder.graph import Array, DType
 
 # %% ../../../nbs/input/onnx/01_files.ipynb #62cdc755
@@ -48,10 +49,7 @@ def check_model(model: ModelProto, position: Position | None = None) -> ModelPro
 def read_model(path: Path) -> ModelProto:
     "The model in a file, without its external data."
     position = Position(str(path))
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise ParseError(f"cannot read the model: {error.strerror}", position) from None
+    data = read_file(path)
     if data.startswith(b"version https://git-lfs"):
         raise ParseError("this is a Git LFS pointer and not the model; run `git lfs pull`", position)
     try:

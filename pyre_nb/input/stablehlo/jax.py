@@ -29,6 +29,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from ...errors import ParseError, Position
+from ...files import decode
 from ..mlir.input_types import InputReader
 from ...ir import parser
 from ...ir.dense import element_type_of
@@ -105,4 +106,4 @@ def artifact_text(data: bytes, file: str) -> str:
 
 def mlir_text(data: bytes, file: str) -> str:
     "The text of a file of MLIR, which may be a portable artifact."
-    return artifact_text(data, file) if is_portable_artifact(data) else parser.decode(data, file)
+    return artifact_text(data, file) if is_portable_artifact(data) else decode(data, file)
