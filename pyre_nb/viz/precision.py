@@ -35,7 +35,7 @@ _MOST_NAMED = 16
 
 
 def _rows(report: PrecisionReport) -> list[Row]:
-    return [row for row in report.rows if not row.within and (row.error or row.op != "arith.constant")]
+    return [row for row in report.rows if row.overflows or row.error or row.op != "arith.constant"]
 
 
 def _label(row: Row) -> str:
@@ -119,6 +119,7 @@ def precision_explorer(
         raise OptionError("no type conversion applies to this program; it has no f64, f32, f16, bf16 or i64")
     arguments = choose(interpret(module).functions, function).signature.bind(*split(inputs))
     scales = {f"{scale:g}" if scale >= 1 else f"1/{1 / scale:g}": scale for scale in SCALES}
+    steps = list(scales) if any(x.dtype.kind not in "biu" for x in arguments) else ["1"]
 
     @cache
     def view(conversion: str, scale: str) -> list[Piece]:
@@ -127,7 +128,7 @@ def precision_explorer(
             report = compare_precision(module, type_conversion(Options(conversion)), scaled, {}, function)
         return [_verdict(report), draw_errors(report), _worst(report)]
 
-    return Widget(view, Choice("conversion", conversions), Slider("scale", list(scales), "1", label="inputs times"))
+    return Widget(view, Choice("conversion", conversions), Slider("scale", steps, "1", label="inputs times"))
 
 
 def plot_precision(

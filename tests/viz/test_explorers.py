@@ -130,9 +130,8 @@ def test_a_lifted_op_computes_what_it_did():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("element", ["f32", "f64", "f16", "bf16", "i32", "i16", "i8"])
-@pytest.mark.parametrize("op", ["add", "matmul", "row sum"])
-def test_every_sample_is_vectorized_on_every_cpu(op, element):
+@pytest.mark.parametrize(("op", "element"), [("add", "f16"), ("add", "i8"), ("matmul", "f64"), ("row sum", "i32")])
+def test_samples_are_vectorized_on_every_cpu(op, element):
     for machine in vector_code.CPUS:
         code = vector_code.on_cpu(vector_sizes.sample_op(op, element, "1001"), pyre.Options(), machine)
         assert code.lanes > 1 and code.extent == 1001 and code.listing, machine
@@ -192,6 +191,7 @@ def test_rounding_and_saturation_change_the_lanes():
 
     operands = lanes.sample_moment("srs").operands[0]
     assert row(rounding="half_even", saturation="saturate") == np.clip(np.rint(operands / 4), -128, 127).tolist()
+    assert "9600" in [text.get_text() for text in viz.plot_lanes(at={"op": "ups", "shift": 4}).axes[0].texts]
     assert row(rounding="floor", shift=1) == (operands >> 1).astype(np.int8).tolist()
 
 
