@@ -13,13 +13,13 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from ..errors import OptionError
-from ..options.flag import Flag, Kind
+from ..options.flag import Flag, Kind, several
 from ..options.flags import FLAGS, Options, find_flag, flags_of
 from ..options.manual import flag_help
 
 # %% ../../nbs/cli/10_arguments.ipynb #f1cc4ee7
 def repeated(spelling: str) -> Kind[tuple[str, ...]]:
-    return Kind(spelling, lambda value: (str(value),), lambda earlier, later: earlier + later)
+    return several(spelling, str)
 
 
 def dashed(flag: Flag[object]) -> str:

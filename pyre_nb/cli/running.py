@@ -60,8 +60,11 @@ class Calling(Loading):
         "The next argument: 2x3xf32=1, 2x2xi32=1,2,3,4, f32=0.5, @x.npy or 8xf32=@x.bin.",
     )
 
+    def arguments(self) -> list[Array]:
+        return [array for text in self.inputs for array in read_input(text)]
+
     def prepare(self) -> tuple[Program, Function, list[Array]]:
-        file, arguments = self.file, [array for text in self.inputs for array in read_input(text)]
+        file, arguments = self.file, self.arguments()
         program = program_in(file, self.options, self.parameters)
         return program, choose(program.functions, self.function or None), arguments
 
@@ -88,7 +91,7 @@ class Run(Calling):
     def investigate(self) -> int:
         if self.outputs or (self.find_guilty and self.precision):
             raise OptionError("give only one of --find-guilty-pass, --precision-report and --output")
-        arguments = [array for text in self.inputs for array in read_input(text)]
+        arguments = self.arguments()
         source, function = source_of(self.file, self.options), self.function or None
         if self.parameters:
             source = with_parameters(parse(source, self.options), Archives(self.parameters))

@@ -11,7 +11,6 @@ import sys
 from ..api.tuner import tune
 from .files import check_destination, source_of, write
 from .running import Calling
-from .values import read_input
 from ..options.flag import INTEGER, TEXT, Flag
 
 # %% ../../nbs/cli/65_tuning.ipynb #3de3c9a2
@@ -29,7 +28,7 @@ class Tune(Calling):
 
     def run(self) -> int:
         check_destination(self.output)
-        inputs = [array for text in self.inputs for array in read_input(text)] or None
+        inputs = self.arguments() or None
         source = source_of(self.file, self.options)
         tuning = tune(
             source,

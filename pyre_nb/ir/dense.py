@@ -131,32 +131,17 @@ def _stored(values: NDArray[np.generic], shaped: TensorType[Attribute] | VectorT
     stored.flags.writeable = False
     return stored
 
-# %% ../../nbs/ir/01_dense.ipynb #bcf19171
+# %% ../../nbs/ir/01_dense.ipynb #070c64b9
 @dataclass(frozen=True, eq=False, repr=False)
-class DenseAttr(BuiltinAttribute):
-    "The value of a constant tensor or vector. Make one with `of` or `splat`."
+class _Elements(BuiltinAttribute):
+    "A type and its elements, compared by their bits."
 
-    name = "dense"
     type: TensorType[Attribute] | VectorType[Attribute]
     stored: NDArray[np.generic]
     "Read-only. Of rank 0 for a splat, and of the type's shape otherwise."
 
     def __post_init__(self) -> None:
         "xDSL would insist that an attribute is made of other attributes."
-
-    @classmethod
-    def of(cls, array: ArrayLike, type: Attribute | None = None) -> Self:
-        "The constant that holds `array`, converted and reshaped to `type` if that is given."
-        values = np.asarray(array)
-        type = TensorType(element_type_of(values.dtype), values.shape) if type is None else type
-        shaped = cast(TensorType[Attribute] | VectorType[Attribute], type)
-        return cls(shaped, _stored(values, shaped))
-
-    @classmethod
-    def splat(cls, value: ArrayLike, type: Attribute) -> Self:
-        "The constant of `type` whose elements are all `value`."
-        shape = cast(TensorType[Attribute] | VectorType[Attribute], type).get_shape()
-        return cls.of(np.broadcast_to(value, shape), type)
 
     @property
     def is_splat(self) -> bool:
@@ -185,9 +170,29 @@ class DenseAttr(BuiltinAttribute):
         return hash(self._sample)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, DenseAttr) or self._sample != other._sample or self.type != other.type:
+        if not isinstance(other, _Elements) or self._sample != other._sample or self.type != other.type:
             return False
         return self.stored is other.stored or np.array_equal(bits_of(self.stored), bits_of(other.stored))
+
+# %% ../../nbs/ir/01_dense.ipynb #bcf19171
+class DenseAttr(_Elements):
+    "The value of a constant tensor or vector. Make one with `of` or `splat`."
+
+    name = "dense"
+
+    @classmethod
+    def of(cls, array: ArrayLike, type: Attribute | None = None) -> Self:
+        "The constant that holds `array`, converted and reshaped to `type` if that is given."
+        values = np.asarray(array)
+        type = TensorType(element_type_of(values.dtype), values.shape) if type is None else type
+        shaped = cast(TensorType[Attribute] | VectorType[Attribute], type)
+        return cls(shaped, _stored(values, shaped))
+
+    @classmethod
+    def splat(cls, value: ArrayLike, type: Attribute) -> Self:
+        "The constant of `type` whose elements are all `value`."
+        shape = cast(TensorType[Attribute] | VectorType[Attribute], type).get_shape()
+        return cls.of(np.broadcast_to(value, shape), type)
 
     def __repr__(self) -> str:
         return f"DenseAttr({self.type})"

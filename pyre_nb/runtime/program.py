@@ -107,7 +107,9 @@ def summary_of(binary: Binary, obstacle: str | None) -> Html:
         ["Dispatches", f"{len(calls)}, of {len(set(calls))} kernel{'s' * (len(set(calls)) != 1)}"],
         ["Size", f"{len(binary.code):,} bytes of code, {weights:,} bytes of constants"],
     ]
-    return table(["Program", ""], [*rows, *[["Cannot be called", obstacle]] * bool(obstacle)])
+    if obstacle:
+        rows.append(["Cannot be called", obstacle])
+    return table(["Program", ""], rows)
 
 # %% ../../nbs/runtime/70_program.ipynb #fe3a88af
 def profile_of(program: Program, function: Function, /, *arguments: object, **named: object) -> Profile:

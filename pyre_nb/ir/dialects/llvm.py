@@ -221,7 +221,7 @@ class CallIntrinsicOp(IRDLOperation):
     result = opt_result_def()
     assembly_format = "$intrin `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)"
 
-
+# %% ../../../nbs/ir/dialects/40_llvm.ipynb #92296318
 _CASTS = "trunc zext sext fptrunc fpext fptosi fptoui sitofp uitofp bitcast ptrtoint"
 _REDUCTIONS = "add mul and or xor smin smax umin umax fadd fmul"
 _INTRINSICS = """fma fmuladd sqrt fabs copysign floor ceil trunc round roundeven minimum maximum minnum maxnum

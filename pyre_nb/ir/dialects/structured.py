@@ -247,6 +247,23 @@ def print_results(printer: Printer, types: Sequence[Attribute]) -> None:
         printer.print_list(types, printer.print_attribute)
         printer.print_string(")" if len(types) > 1 else "")
 
+# %% ../../../nbs/ir/dialects/20_structured.ipynb #e156b8e5
+def _parse_header(parser: Parser) -> tuple[list[AffineMap], list[str], dict[str, Attribute]]:
+    "The maps, the iterators, and any other attributes."
+    start, header = parser.pos, dict(parser.parse_optional_attr_dict())
+    maps, kinds = header.pop("indexing_maps", None), header.pop("iterator_types", None)
+    if not (isinstance(maps, ArrayAttr) and all(isinstance(entry, AffineMapAttr) for entry in maps.data)):
+        parser.raise_error("linalg.generic needs indexing_maps, a list of affine maps", start)
+    if not (
+        isinstance(kinds, ArrayAttr)
+        and all(
+            isinstance(kind, StringAttr | IteratorTypeAttr) and kind.data in ("parallel", "reduction")
+            for kind in kinds.data
+        )
+    ):
+        parser.raise_error('linalg.generic needs iterator_types, a list of "parallel" and "reduction"', start)
+    return [entry.data for entry in maps.data], [kind.data for kind in kinds.data], header
+
 # %% ../../../nbs/ir/dialects/20_structured.ipynb #fa301547
 @irdl_op_definition
 class GenericOp(StructuredOp):
@@ -284,29 +301,12 @@ class GenericOp(StructuredOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        start, header = parser.pos, dict(parser.parse_optional_attr_dict())
-        maps, kinds = header.pop("indexing_maps", None), header.pop("iterator_types", None)
-        if not (isinstance(maps, ArrayAttr) and all(isinstance(entry, AffineMapAttr) for entry in maps.data)):
-            parser.raise_error("linalg.generic needs indexing_maps, a list of affine maps", start)
-        if not (
-            isinstance(kinds, ArrayAttr)
-            and all(
-                isinstance(kind, StringAttr | IteratorTypeAttr) and kind.data in ("parallel", "reduction")
-                for kind in kinds.data
-            )
-        ):
-            parser.raise_error('linalg.generic needs iterator_types, a list of "parallel" and "reduction"', start)
+        start, (maps, kinds, header) = parser.pos, _parse_header(parser)
         inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
         if parser.parse_optional_keyword("attrs"):
             parser.parse_punctuation("=")
             header |= parser.parse_optional_attr_dict()
-        op = cls.of(
-            inputs,
-            outputs,
-            [entry.data for entry in maps.data],
-            [kind.data for kind in kinds.data],
-            parser.parse_region(),
-        )
+        op = cls.of(inputs, outputs, maps, kinds, parser.parse_region())
         if tuple(parse_results(parser)) != tuple(op.result_types):
             parser.raise_error("the result types of linalg.generic must be those of its tensor outputs", start)
         op.attributes |= header

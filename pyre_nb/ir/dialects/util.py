@@ -243,7 +243,7 @@ class UnfoldableConstantOp(IRDLOperation):
         if getattr(self.value, "type", None) != self.result.type:
             forms.write(printer, " -> ", self.result.type)
 
-
+# %% ../../../nbs/ir/dialects/02_util.ipynb #d17230b1
 OPS = (
     FuncOp,
     CallOp,

@@ -71,7 +71,7 @@ class StepOp(VectorOp):
         require(len(shape_of(self.result)) == 1, "its result has one dimension")
         require(isinstance(element_type(self.result.type), IndexType | IntegerType), "its elements are integers")
 
-
+# %% ../../../nbs/ir/dialects/11_vector.ipynb #498846e1
 @irdl_op_definition
 class ConstantMaskOp(VectorOp):
     name = "vector.constant_mask"

@@ -18,7 +18,7 @@ from ...flow.legalize import VerifyInputLegality
 from ...ir.canonicalize import CSE, Canonicalize
 from ...ir.locations import position_of
 from ...ir.parser import parse
-from ...ir.passes import Pass, all_ops, ops_of
+from ...ir.passes import Pass, all_ops, ops_of, when
 from ...options.flag import Spec
 from ...options.flags import Options
 from ..insertions import passes_in, verify_after
@@ -64,8 +64,8 @@ def user_preprocessing(options: Options) -> list[Pass]:
         return []
     return [
         *passes_in(options.preprocessing_passes),
-        *([TransformInterpreter(options.transform_spec)] if options.transform_spec else []),
-        *([ApplyPDLPatterns(options.pdl_spec), Canonicalize(), CSE()] if options.pdl_spec else []),
+        *when(options.transform_spec, TransformInterpreter(options.transform_spec)),
+        *when(options.pdl_spec, ApplyPDLPatterns(options.pdl_spec), Canonicalize(), CSE()),
         VerifyInputLegality(),
         *guarding(options),
     ]

@@ -10,7 +10,7 @@ __all__ = ['CONFIGS', 'STEPS', 'NoMatch', 'expect', 'structured', 'switch', 'pas
 # %% ../../../nbs/pipeline/specs/02_transforms.ipynb #2dd424fb
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain, cycle
 
@@ -283,7 +283,7 @@ class Script(Finding, Checking, Changing, Interpreter.Listener):
 
     @impl(ours.IncludeOp)
     def include(self, _: Interpreter, step: ours.IncludeOp, args: PythonValues) -> PythonValues:
-        with suppress(*[NoMatch] * (step.failures.data == "suppress")):
+        with suppress(NoMatch) if step.failures.data == "suppress" else nullcontext():
             return self.call(sequence_named(step.callee, step), args)
         return ((),) * len(step.res)
 
