@@ -5,7 +5,13 @@ website:
     - section: tutorials
       contents:
       - tutorials/00_overview.ipynb
+      - tutorials/10_first_program.ipynb
+      - tutorials/20_matmul.ipynb
+      - tutorials/30_fusion.ipynb
+      - tutorials/40_precision.ipynb
       - tutorials/50_your_own_pass.ipynb
+      - tutorials/60_onnx_model.ipynb
+      - tutorials/70_ai_engine.ipynb
       - tutorials/80_pytorch.ipynb
     - section: reference
       contents:
