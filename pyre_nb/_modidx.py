@@ -1042,8 +1042,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'pyre_nb/codegen/bufferize.py'),
                                            'pyre_nb.codegen.bufferize.heap_copy': ( 'codegen/bufferize.html#heap_copy',
                                                                                     'pyre_nb/codegen/bufferize.py'),
-                                           'pyre_nb.codegen.bufferize.is_tensor': ( 'codegen/bufferize.html#is_tensor',
-                                                                                    'pyre_nb/codegen/bufferize.py'),
                                            'pyre_nb.codegen.bufferize.returned': ( 'codegen/bufferize.html#returned',
                                                                                    'pyre_nb/codegen/bufferize.py'),
                                            'pyre_nb.codegen.bufferize.tensor_type': ( 'codegen/bufferize.html#tensor_type',

@@ -22,9 +22,10 @@ from xdsl.dialects.memref import GetGlobalOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ..codegen.bufferize import dense_type, is_tensor, twin
+from ..codegen.bufferize import dense_type, twin
 from ..codegen.buffers import subview
 from ..errors import CompileError
+from ..flow.regions import is_tensor
 from ..interpreter.simulator import RESULT
 from ..ir import tensors
 from ..ir.build import Builder

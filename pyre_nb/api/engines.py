@@ -13,8 +13,8 @@ from ..aievec.from_linalg import ConvertLinalgToAIEVec
 from ..aievec.llvm_ir import to_llvm_ir
 from .sources import Source, parse
 from .stepping import blaming, opt
-from ..codegen.bufferize import is_tensor
 from ..errors import OptionError
+from ..flow.regions import is_tensor
 from ..interpreter import simulator
 from ..ir.dialects.aievec_cores import CORES, core_of
 from ..ir.dialects.structured import StructuredOp

@@ -75,9 +75,8 @@ def opt(
 ) -> ModuleOp:
     "A new module: `source` after the passes of `pipeline`. `after_pass(step, module)` is called after each."
     passes = passes_in(pipeline)
-    as_written = any(
-        isinstance(step, VerifyInputLegality) for step in passes[:1]
-    )  # converting would hide what it checks
+    # Converting the input would hide what this pass checks.
+    as_written = any(isinstance(step, VerifyInputLegality) for step in passes[:1])
     module = convert_input(read_mlir(source), "none") if as_written else parse(source)
     with blaming("the pipeline"):
         run_passes(module, passes, partial(_step_done, after_pass, verify_each))

@@ -68,29 +68,9 @@ def global_text(op: llvm.GlobalOp) -> str:
     linkage = op.linkage.linkage.data.removeprefix("external")
     return f"{symbol_text(op.sym_name.data)} = {linkage} {kind} {type_text(op.global_type)} {value}"
 
-# %% ../../nbs/codegen/90_llvm_text.ipynb #33fd552b
-_BINARY = {
-    f"llvm.{name}"
-    for name in [
-        "add",
-        "sub",
-        "mul",
-        "udiv",
-        "sdiv",
-        "urem",
-        "srem",
-        "and",
-        "or",
-        "xor",
-        "shl",
-        "lshr",
-        "ashr",
-        "fadd",
-        "fsub",
-        "fmul",
-        "fdiv",
-    ]
-}
+# %% ../../nbs/codegen/90_llvm_text.ipynb #5ace189a
+_BINARY_NAMES = "add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv"
+_BINARY = {f"llvm.{name}" for name in _BINARY_NAMES.split()}
 _PLAIN = {f"llvm.{name}" for name in ["select", "freeze", "fneg", "extractelement", "insertelement", "unreachable"]}
 
 # %% ../../nbs/codegen/90_llvm_text.ipynb #abccafbb

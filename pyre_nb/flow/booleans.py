@@ -35,7 +35,6 @@ class PromoteI1ToI8(Pass):
 
     def run(self, module: ModuleOp) -> None:
         for op in host_ops(module, "arith.constant"):
-            mask = op.properties["value"]
-            is_mask = isinstance(mask, DenseAttr) and mask.type.element_type == i1 and is_tensor(op.results[0])
-            if is_mask and isinstance(mask, DenseAttr) and op.results[0].first_use:
+            mask, result = op.properties["value"], op.results[0]
+            if isinstance(mask, DenseAttr) and mask.type.element_type == i1 and is_tensor(result) and result.first_use:
                 promote(op, mask)

@@ -37,9 +37,8 @@ def _store(frame: Frame, op: Operation, element: Array, buffer: Array, *indices:
 
 @MEANINGS.of("memref.copy", "bufferization.materialize_in_destination")
 def _copy(frame: Frame, op: Operation, source: Array, dest: Array) -> Array:
-    dest = (
-        np.array(dest) if op.results else dest
-    )  # a tensor as the destination is only a hint of where to put the result
+    if op.results:  # a tensor as the destination is only a hint of where to put the result
+        dest = np.array(dest)
     assign(dest, source)
     return dest
 
