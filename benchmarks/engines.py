@@ -52,6 +52,7 @@ class Case:
     path: Path
     inputs: Inputs
     others: Sequence[Inputs] = ()
+    times_compile: bool = False
 
     @cached_property
     def convolves(self) -> bool:
@@ -123,19 +124,27 @@ def iree_source(case: Case, folder: Path) -> Path:
     return source
 
 
-def iree_binary(case: Case, flags: Sequence[str]) -> tuple[Path, float | None]:
+def iree_binary(case: Case, flags: Sequence[str], anew: bool = False) -> tuple[Path, float | None]:
     "The compiled file, and how long `iree-compile` took, or None if it failed. Both are kept beside the model."
     from iree.compiler.tools.binaries import find_tool
 
     path = case.path
     folder = path.with_name(f"{path.stem}.iree-{version('iree-base-compiler')}-{path.stat().st_mtime_ns:x}")
     binary = folder / f"{hashlib.sha256(' '.join(flags).encode()).hexdigest()[:12]}.vmfb"
-    if not (record := binary.with_suffix(".json")).exists():
+    if not (record := binary.with_suffix(".json")).exists() or anew:
         folder.mkdir(exist_ok=True)
-        command = [find_tool("iree-compile"), iree_source(case, folder), *flags, "-o", binary]
+        command = [
+            find_tool("iree-compile"),
+            iree_source(case, folder),
+            *flags,
+            "-o",
+            scratch := folder / "partial.vmfb",
+        ]
         start = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         seconds = None if done.returncode else time.perf_counter() - start
+        if seconds is not None:
+            scratch.replace(binary)
         record.write_text(json.dumps({"flags": flags, "seconds": seconds, "errors": done.stderr[:2000]}))
     return binary, json.loads(record.read_text())["seconds"]
 
@@ -167,7 +176,10 @@ def start_iree(case: Case, threads: int) -> tuple[Run, Report]:
         raise RuntimeError(f"IREE cannot compile {case.path.stem}")
     inputs = case.inputs
     rounds = [[median_seconds(run, inputs, 0.3) for run, _ in candidates] for _ in range(3)]
-    return candidates[np.median(rounds, axis=0).argmin()]
+    run, report = candidates[np.median(rounds, axis=0).argmin()]
+    if case.times_compile:  # a time from an earlier run would not have met the same drift
+        report.compile_seconds = iree_binary(case, (*IREE_TARGET, *IREE_FLAGS[report.flags]), anew=True)[1] or np.nan
+    return run, report
 
 
 ENGINES = {"pyre_nb": start_pyre, "onnxruntime": start_onnxruntime, "iree": start_iree}

@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in arguments.models:
         engines = [engine for engine in arguments.engines if engine != "iree" or "quantized" not in name]
         others = [example_inputs(name, *sizes) for sizes in OTHER_SIZES if name.startswith("minilm")]
-        case = Case(path_of(name), example_inputs(name), others)
+        case = Case(path_of(name), example_inputs(name), others, times_compile=True)
         with started(engines, arguments.threads) as connections:  # anew for each model, to see its peak memory
             results[name] = measure(connections, case, arguments.turns, arguments.seconds)
         verdicts += [(f"{name}: {engine} runs", False) for engine in engines if engine not in results[name]]

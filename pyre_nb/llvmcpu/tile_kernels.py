@@ -16,7 +16,7 @@ from typing import cast
 from xdsl.dialects.builtin import IntegerAttr, MemRefType
 from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 
-from ..codegen.buffers import strides_of, subview
+from ..codegen.buffers import strides_of, subview, workgroup_block
 from ..ir.build import Builder, Size, constant_of, element_type, integers, known
 from ..ir.dialects.cpu import Dot
 from ..ir.dialects.cpu_tiles import TILE_ROWS
@@ -170,7 +170,8 @@ def move_tile(b: Builder, name: str, tile: int, buffer: SSAValue, down: int, sta
 def scratch_for(b: Builder, sums: SSAValue) -> tuple[SSAValue, list[SSAValue], dict[str, Attribute]]:
     "A buffer for the vector `sums`, and the subscripts and properties of a transfer of all of it."
     shape = shape_of(sums)
-    buffer = b.value("memref.alloca", [[], []], MemRefType(element_type(sums.type), (1, *shape)[-2:]))
+    home = Builder.at_start(workgroup_block(b.block))
+    buffer = home.value("memref.alloca", [[], []], MemRefType(element_type(sums.type), (1, *shape)[-2:]))
     return buffer, [b.index(0)] * 2, along(2, range(2)[-len(shape) :], [True] * len(shape))
 
 
