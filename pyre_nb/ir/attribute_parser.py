@@ -42,7 +42,7 @@ from xdsl.utils.mlir_lexer import MLIRToken, MLIRTokenKind
 from ..errors import CompileError
 from . import literals
 from .context import context
-from .dense import MAX_ELEMENTS, MAX_LANES, DenseAttr, check_shape
+from .dense import MAX_ELEMENTS, MAX_LANES, MAX_RANK, DenseAttr, check_shape
 from .lexer import Lexer, Source
 from .locations import fused
 
@@ -81,6 +81,7 @@ class _Base(Parser):
 
 # %% ../../nbs/ir/06_attribute_parser.ipynb #512b6cc3
 _PLAIN_TYPE = re.compile(r"(?:tensor|vector|memref)<[\w?]+>|(?:index|[if]\d+|bf16)(?![\w$.])")
+_MANY_SIZES = re.compile(rf"\w++<((?:[\d?\[\]\s]++x){{{MAX_RANK + 1},}}+)")
 
 
 class _Types(_Base):
@@ -94,6 +95,8 @@ class _Types(_Base):
             self._resume_from(plain.end())
             return found
         with self.nested(), self.blaming(self.pos):
+            if sizes := _MANY_SIZES.match(self.source.text, self.pos):  # reading sizes takes quadratic time
+                check_shape([1] * sizes[1].count("x"))
             found = super().parse_optional_type()
             if isinstance(found, IntegerType) and found.width.data >= 1 << 24:
                 raise ValueError("an integer type must have fewer than 2**24 bits")

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import reduce
 
 from xdsl.dialects import cf, scf
-from xdsl.dialects.builtin import MemRefType, StringAttr, SymbolRefAttr, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, StringAttr, SymbolRefAttr, i32, i64
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from ..errors import CompileError
@@ -36,7 +36,9 @@ def _take_turn(b: Converter, loop: Operation) -> None:
         _poll(b)
         return
     if b.turns is None:
-        b.turns, here, b.block = b.stack(8), b.block, b.entry
+        # LLVM moves a slot of one element to a register, but not one of eight bytes.
+        b.turns = b.value("alloca", (b.constant(1),), POINTER, elem_type=i64, alignment=IntegerAttr(8, i64))
+        here, b.block = b.block, b.entry
         b.store(b.constant(0), b.turns)
         b.block = here
     turns = b.against("add", b.load(b.turns, i64), 1)

@@ -7,17 +7,17 @@ __all__ = ['T', 'BOOLEAN', 'INTEGER', 'TEXT', 'POSITIVE', 'LEVELS', 'LEVEL', 'Sh
            'SPEC', 'PATH', 'SCOPED_PATH', 'BYTES', 'Kind', 'one_of', 'Spec', 'several', 'Settings', 'Level', 'Flag',
            'default_text']
 
-# %% ../../nbs/options/15_flag.ipynb #0c8d47aa
+# %% ../../nbs/options/15_flag.ipynb #837b4130
 import os
 import re
 from collections.abc import Callable, ItemsView, Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
-from pathlib import Path
 from types import MappingProxyType
 from typing import Generic, Protocol, Self, TypeVar, cast, overload
 
-from ..errors import OptionError
+from ..errors import OptionError, ParseError
+from ..files import decode, read_file
 
 # %% ../../nbs/options/15_flag.ipynb #bb8df0df
 T = TypeVar("T")
@@ -107,7 +107,7 @@ def _read_insertions(value: object) -> Insertions:
 
 INSERTIONS = Kind("PLACE=PASSES", _read_insertions, lambda earlier, later: earlier + later)
 
-# %% ../../nbs/options/15_flag.ipynb #b71c3116
+# %% ../../nbs/options/15_flag.ipynb #f3815813
 @dataclass(frozen=True)
 class Spec:
     file: str
@@ -122,9 +122,10 @@ def _read_spec(value: object) -> Spec | None:
     if not isinstance(value, str | os.PathLike):
         raise ValueError
     try:
-        return Spec(str(value), Path(value).read_text(encoding="utf-8"))
-    except (OSError, UnicodeDecodeError) as error:
-        raise OptionError(f"cannot read the spec {value}: {getattr(error, 'strerror', 'it is not text')}") from None
+        return Spec(str(value), decode(read_file(value), str(value)))
+    except ParseError as error:
+        cause = error.message.removeprefix("cannot read the file: ")
+        raise OptionError(f"cannot read the spec {value}: {cause}") from None
 
 
 SPEC = Kind("FILE", _read_spec)

@@ -64,6 +64,7 @@ def test_programs_at_the_limits_run():
         (long_sum(129), "at most 128 operators"),
         (identity(f"tensor<{'1x' * 33}f32>"), "rank of 33 is past the limit of 32"),
         (identity(f"memref<{'?x' * 5000}f32>"), "limit of 32"),
+        (identity(f"tensor<{'1x' * 1_000_000}f32>"), "rank of 1000000"),
         (identity(f"tensor<{2**24}x{2**24 + 1}xi8>"), "limit of 2**48 elements"),
         (identity(f"tensor<0x{2**62}x{2**62}xi8>"), "limit of 2**48 elements"),
         (identity(f"vector<{2**20 + 1}xf32>"), "limit of 2**20 elements"),
