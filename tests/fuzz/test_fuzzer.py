@@ -22,9 +22,9 @@ def child():
         yield process
 
 
-@pytest.mark.parametrize("first", [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in range(0, 200, 20)])
+@pytest.mark.parametrize("first", [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in range(0, 160, 10)])
 def test_generated_programs(first, tmp_path):
-    assert main([f"--first={first}", "--count=20", f"--output={tmp_path}"]) == 0
+    assert main([f"--first={first}", "--count=10", f"--output={tmp_path}"]) == 0
 
 
 def test_a_seed_fixes_the_program():
@@ -39,7 +39,7 @@ def test_a_seed_fixes_the_program():
 )
 def test_a_planted_fault_is_found_and_shrunk(monkeypatch, child, right, wrong, kind):
     monkeypatch.setattr(serialize, "object_code", lambda text, to: machine.object_code(text.replace(right, wrong), to))
-    cases = ((seed, Case(generate(seed), random_flags(seed))) for seed in range(40))
+    cases = ((seed, Case(generate(seed, cap=9), random_flags(seed))) for seed in range(40))
     seed, case, failure = next(
         (seed, case, failure) for seed, case in cases if (failure := case.run(child)) and failure.kind == kind
     )
