@@ -153,6 +153,7 @@ website:
       - input/00_overview.ipynb
       - section: builder
         contents:
+        - input/builder/00_overview.ipynb
         - input/builder/01_sizes.ipynb
         - input/builder/02_graph.ipynb
         - input/builder/03_scalars.ipynb
@@ -187,6 +188,7 @@ website:
         - input/numpy/05_tracing.ipynb
       - section: onnx
         contents:
+        - input/onnx/00_overview.ipynb
         - input/onnx/01_files.ipynb
         - input/onnx/02_nodes.ipynb
         - input/onnx/03_arithmetic.ipynb

@@ -6,7 +6,6 @@
 __all__ = ['Exhibit', 'Specimen', 'specimen_of', 'compiling', 'name_of', 'numbered', 'shortened']
 
 # %% ../../nbs/viz/30_specimens.ipynb #4edcd44e
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from xdsl.ir import Operation
 from ..api.program import CompiledProgram, writing_nothing
 from ..api.sources import Flags, Source, parse
 from ..api.stepping import blaming
-from ..errors import PyreError, PyreWarning
+from ..errors import PyreError, held_warnings
 from ..ir.bodies import contraction
 from ..ir.dialects.structured import GenericOp
 from ..options.flags import Options
@@ -50,7 +49,7 @@ def specimen_of(source: Exhibit, flags: tuple[Flags, ...], keywords: Mapping[str
 # %% ../../nbs/viz/30_specimens.ipynb #375991b2
 @contextmanager
 def compiling() -> Iterator[None]:
-    with blaming("the pipeline"), warnings.catch_warnings(action="ignore", category=PyreWarning):
+    with blaming("the pipeline"), held_warnings():
         yield
 
 # %% ../../nbs/viz/30_specimens.ipynb #5f645fcb

@@ -7,7 +7,6 @@ __all__ = ['CPUS', 'ENGINES', 'lifted', 'VectorCode', 'on_cpu', 'on_engine']
 
 # %% ../../nbs/viz/34_vector_code.ipynb #a12d9e16
 import re
-import warnings
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -22,7 +21,7 @@ from ..api.dispatches import dispatches_of
 from ..api.stepping import lower_to
 from ..codegen.config import Level, kernel_root, sizes_at
 from ..display.highlighting import Language
-from ..errors import CompileError, PyreWarning
+from ..errors import CompileError, held_warnings
 from ..ir.build import Scalable, bit_width
 from ..ir.dialects import builtin
 from ..ir.dialects.structured import StructuredOp, shape_of
@@ -134,10 +133,10 @@ def on_engine(module: ModuleOp, machine: str) -> VectorCode:
     target = ENGINES[machine]
     passes = ConvertLinalgToAIEVec(aie_target=target).passes()
     module = run_passes(module.clone(), takewhile(lambda step: not isinstance(step, OutlineKernels), passes))
-    with warnings.catch_warnings(record=True, action="always", category=PyreWarning) as caught:
+    with held_warnings() as caught:
         plan = (root := kernel_root(module)) and OutlineKernels(aie_target=target).best_plan(root)
         if root is None or not isinstance(plan, Rows | Blocks):
-            raise CompileError(str(caught[-1].message).partition("warning: ")[2] if caught else "the op needs no loop")
+            raise CompileError(caught[-1].message if caught else "the op needs no loop")
         kernel = run_passes(builtin.ModuleOp([kernel_for(plan, "kernel")]), kernel_pipeline(target, "cpp"))
     loop = plan.along if isinstance(plan, Rows) else plan.loops[1]
     extent, step, shape = root.static_extents()[loop], plan.units[loop], "x".join(map(str, plan.units))

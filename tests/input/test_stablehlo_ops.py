@@ -42,6 +42,34 @@ def test_unequal_dynamic_sizes_stop_the_program():
         pyre.compile(text)([1.0], [1.0, 2.0])
 
 
+@pytest.mark.parametrize("start", [3, 2**63, 2**64 - 1])
+def test_a_huge_unsigned_start_is_clamped_to_the_end(start):
+    text = """func.func @main(%x: tensor<4xi32>, %at: tensor<ui64>) -> tensor<2xi32> {
+      %y = stablehlo.dynamic_slice %x, %at, sizes = [2] : (tensor<4xi32>, tensor<ui64>) -> tensor<2xi32>
+      return %y : tensor<2xi32>
+    }"""
+    assert pyre.interpret(text)([0, 1, 2, 3], np.uint64(start)).tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("value", [2**53 + 1, 2**63 - 1, -(2**63)])
+def test_constant_like_keeps_every_bit_of_an_integer(value):
+    text = f"""func.func @main(%x: tensor<?xi64>) -> tensor<?xi64> {{
+      %y = "chlo.constant_like"(%x) {{value = {value} : i64}} : (tensor<?xi64>) -> tensor<?xi64>
+      return %y : tensor<?xi64>
+    }}"""
+    assert pyre.interpret(text)([0, 0]).tolist() == [value] * 2
+
+
+def test_an_unsigned_exponent_may_have_its_top_bit_set():
+    text = """func.func @main(%x: tensor<3xui64>, %y: tensor<3xui64>) -> tensor<3xui64> {
+      %z = stablehlo.power %x, %y : tensor<3xui64>
+      return %z : tensor<3xui64>
+    }"""
+    bases, exponents = [2, 6, 3], [2**63, 2**63 + 1, 2**64 - 1]
+    expected = [pow(base, exponent, 2**64) for base, exponent in zip(bases, exponents, strict=True)]
+    assert pyre.interpret(text)(np.uint64(bases), np.uint64(exponents)).tolist() == expected
+
+
 VECTOR = "%x: tensor<4xf32>"
 
 

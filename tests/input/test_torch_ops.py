@@ -160,3 +160,17 @@ def test_top_k_by_selection_and_by_sorting(k):
     expected = np.argsort(np.where(np.isnan(x), -99, -x), 0, stable=True)[:k]
     np.testing.assert_array_equal(positions, expected)
     np.testing.assert_array_equal(values, np.take_along_axis(x, expected, 0))
+
+
+def test_any_and_all_of_bytes_are_zero_or_one():
+    x, one = "!torch.vtensor<[3],ui8>", "!torch.vtensor<[],ui8>"
+    text = f"""func.func @main(%x: {x}) -> ({one}, {one}, {x}) {{
+      %any = torch.aten.any %x : {x} -> {one}
+      %all = torch.aten.all %x : {x} -> {one}
+      %no_axes = torch.prim.ListConstruct : () -> !torch.list<int>
+      %false = torch.constant.bool false
+      %each = torch.aten.any.dims %x, %no_axes, %false : {x}, !torch.list<int>, !torch.bool -> {x}
+      return %any, %all, %each : {one}, {one}, {x}
+    }}"""
+    for given, expected in [([200, 7, 9], [1, 1, [1, 1, 1]]), ([0, 7, 0], [1, 0, [0, 1, 0]])]:
+        assert [result.tolist() for result in pyre.interpret(text)(np.uint8(given))] == expected

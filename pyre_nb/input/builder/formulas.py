@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['function', 'sigmoid', 'gelu', 'is_infinite', 'rounded', 'sign', 'floor_quotient', 'modulo', 'shift_left',
-           'shift_right', 'hypotenuse', 'log_add_exp']
+           'shift_right', 'hypotenuse', 'log_add_exp', 'converted']
 
 # %% ../../../nbs/input/builder/20_formulas.ipynb #7a3d9f35
 import math
 
-from .scalars import Scalar, floor_remainder, is_float
+from .graph import DType
+from .scalars import Scalar, floor_remainder, is_float, limits, widened
 
 # %% ../../../nbs/input/builder/20_formulas.ipynb #75112898
 def function(name: str, x: Scalar, *others: Scalar) -> Scalar:
@@ -80,3 +81,12 @@ def hypotenuse(x: Scalar, y: Scalar) -> Scalar:
 def log_add_exp(x: Scalar, y: Scalar) -> Scalar:
     gap = x.eq(y).where(0, abs(x - y))  # two equal infinities have no difference
     return x.max(y) + function("log1p", function("exp", -gap))
+
+# %% ../../../nbs/input/builder/20_formulas.ipynb #5efa6037
+def converted(x: Scalar, dtype: DType) -> Scalar:
+    "`x` as `dtype`. A float that becomes an integer is rounded toward zero, and saturates."
+    if not is_float(x.dtype) or dtype.kind not in "iu":
+        return x.to(dtype)
+    x, (low, high) = x.to(widened(x.dtype)), limits(dtype)
+    inside = ((x > low) & (x < high + 1)).where(x, 0).to(dtype)
+    return (x <= low).where(low, (x >= high + 1).where(high, inside))

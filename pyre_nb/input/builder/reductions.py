@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['reduce', 'drop', 'mean', 'moments', 'inverse_deviation', 'softmax', 'log_sum', 'summands', 'log_softmax',
-           'is_extreme', 'arg_extreme', 'scan']
+           'is_extreme', 'arg_extreme', 'bits_for', 'scan']
 
 # %% ../../../nbs/input/builder/07_reductions.ipynb #c2835797
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Region
 
-from .graph import Tensor
+from .graph import Graph, Tensor
 from .layout import pad, replaced, reshape
 from .loops import convert, elementwise, generate, identity_of, loop_nest, stretched
 from .scalars import INT64, Body, Scalar, limits, widened
@@ -113,7 +113,16 @@ def arg_extreme(combine: str, x: Tensor, axis: int, *, last: bool = False) -> Te
 
     return convert(reduce("max" if last else "min", x, [axis], candidate, reduce(combine, x, [axis])), INT64)
 
-# %% ../../../nbs/input/builder/07_reductions.ipynb #675fc39b
+# %% ../../../nbs/input/builder/07_reductions.ipynb #b88bfbfb
+def bits_for(graph: Graph, size: Dim) -> Dim:
+    "How many bits the positions below `size` need."
+    if isinstance(size, int):
+        return max(size - 1, 0).bit_length()
+    b = graph.b
+    zeros = b.op("math.ctlz", b.cast(graph.index(maximum(size - 1, 0)), i64))
+    return graph.symbol(b.index(b.sub(64, b.cast(zeros, INDEX))))
+
+
 def _round(x: Tensor, axis: int, distance: Dim, combine: str) -> Tensor:
     def element(body: Body, *place: Scalar) -> Scalar:
         here, back = body.read(x, *place), place[axis] - distance
@@ -126,14 +135,12 @@ def _round(x: Tensor, axis: int, distance: Dim, combine: str) -> Tensor:
 def _rounds_in_loop(x: Tensor, axis: int, combine: str) -> Tensor:
     graph, outer, start = x.graph, x.graph.b, x.value
     graph.sizes(x.shape)
-    last = outer.cast(graph.index(maximum(x.shape[axis] - 1, 0)), i64)
-    count = outer.sub(64, outer.cast(outer.op("math.ctlz", last), INDEX))
-    block = Block(arg_types=[INDEX, start.type])
+    count, block = graph.index(bits_for(graph, x.shape[axis])), Block(arg_types=[INDEX, start.type])
     graph.b, distance = Builder.at_end(block, outer.location), atom(f"distance#{len(graph.values)}")
     graph.values[distance] = graph.b.op("arith.shli", graph.index(1), block.args[0])
     graph.b.create("scf.yield", [_round(graph.tensor(block.args[1], x.shape, x.dtype), axis, distance, combine).value])
     graph.b = outer
-    loop = outer.create("scf.for", [*map(outer.index, (0, count, 1)), [start]], [start.type], [Region(block)])
+    loop = outer.create("scf.for", [outer.index(0), count, outer.index(1), [start]], [start.type], [Region(block)])
     return graph.tensor(loop.results[0], x.shape, x.dtype)
 
 

@@ -180,6 +180,8 @@ def power(x: Scalar, y: Scalar) -> Scalar:
             result = result * base
         return result.to(x.dtype)
     if not is_float(x.dtype) and not is_float(y.dtype):
+        if y.dtype == np.uint64:  # the op's exponent is signed; modulo 2**64, high powers repeat every 2**62
+            y = (y < 2**63).where(y, y % 2**62 + 2**62)
         return x.to(INT64).call("math.ipowi", y.to(INT64)).to(x.dtype)
     common = widened(x.dtype) if is_float(x.dtype) else np.dtype(np.float64)
     return x.to(common).call("math.powf", y.to(common)).to(x.dtype)

@@ -10,15 +10,14 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.dialects.builtin import i64
 from xdsl.ir.affine import AffineDimExpr
 
 from .control import repeat
-from .graph import Graph, Tensor
+from .graph import Tensor
 from .loops import generate, loop_nest
+from .reductions import bits_for
 from .scalars import Body, Scalar
-from .sizes import Dim, less, maximum
-from ...ir.build import INDEX
+from .sizes import Dim, less
 
 # %% ../../../nbs/input/builder/12_sorting.ipynb #baa890fa
 Precedes: TypeAlias = Callable[[Sequence[Scalar], Sequence[Scalar]], Scalar]
@@ -45,15 +44,6 @@ def _exchange(order: Tensor, keys: Sequence[Tensor], axis: int, mask: Dim, prece
 
     return loop_nest(order.graph, order.shape, [(order, [*map(AffineDimExpr, range(order.rank))])], position)
 
-# %% ../../../nbs/input/builder/12_sorting.ipynb #e6246d45
-def _bits_for(graph: Graph, size: Dim) -> Dim:
-    "How many bits the positions below `size` need."
-    if isinstance(size, int):
-        return max(size - 1, 0).bit_length()
-    b = graph.b
-    zeros = b.op("math.ctlz", b.cast(graph.index(maximum(size - 1, 0)), i64))
-    return graph.symbol(b.index(b.sub(64, b.cast(zeros, INDEX))))
-
 # %% ../../../nbs/input/builder/12_sorting.ipynb #543a566d
 def sorted_order(keys: Sequence[Tensor], axis: int, precedes: Precedes) -> Tensor:
     "The 32-bit positions along `axis` that sort `keys`. `precedes(a, b)` gets one element of each key, twice."
@@ -68,7 +58,7 @@ def sorted_order(keys: Sequence[Tensor], axis: int, precedes: Precedes) -> Tenso
         return repeat(graph, level + 1, one_round, state)
 
     unsorted = generate(graph, keys[0].shape, lambda body, *place: place[axis].to(_POSITION))
-    return unsorted if size == 1 or 0 in unsorted.shape else repeat(graph, _bits_for(graph, size), merge, [unsorted])[0]
+    return unsorted if size == 1 or 0 in unsorted.shape else repeat(graph, bits_for(graph, size), merge, [unsorted])[0]
 
 
 def in_order(x: Tensor, order: Tensor, axis: int) -> Tensor:

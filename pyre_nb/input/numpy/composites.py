@@ -70,7 +70,7 @@ def _average(a: Numbers, axis: int | None = None, weights: Numbers | None = None
     total = np.sum(np.multiply(a, weights, dtype=dtype), axis, keepdims=keepdims)
     return total / np.sum(weights, axis, dtype, keepdims=keepdims)
 
-
+# %% ../../../nbs/input/numpy/04_composites.ipynb #73fea0b3
 def _round(a: Numbers, decimals: int = 0) -> object:
     if not is_float(a.dtype) and decimals >= 0:
         return np.copy(a)

@@ -71,8 +71,6 @@ def _zero_if_undefined(formula: Callable[[Scalar, Scalar], Scalar], x: Scalar, y
 def _power(x: Scalar, y: Scalar) -> Scalar:
     if x.dtype.kind == "i":
         (y >= 0).check("integers cannot be raised to negative integer powers")
-    elif y.dtype == np.uint64:  # the op's exponent is signed; modulo 2**64, high powers repeat every 2**62
-        y = (y < 2**63).where(y, y % 2**62 + 2**62)
     return power(x, y)
 
 

@@ -71,7 +71,7 @@ MATH = {name: name.lower() for name in ("Ceil", "Cos", "Erf", "Exp", "Floor", "L
 MATH |= {"Round": "roundeven", "Expm1": "expm1", "Log1p": "log1p"}
 UNARY: dict[str, Callable[[Node, Scalar], Scalar]] = {
     "Abs": lambda _, x: abs(x),
-    "Sign": lambda _, x: (x > 0).where(x.body.scalar(1, x.dtype), (x < 0).where(-1, x)),
+    "Sign": lambda _, x: formulas.sign(x),
     "Reciprocal": lambda _, x: 1 / x,
     "BitwiseNot": lambda _, x: ~x,
     "IsNaN": lambda _, x: x.ne(x),
@@ -79,7 +79,7 @@ UNARY: dict[str, Callable[[Node, Scalar], Scalar]] = {
     "Relu": lambda _, x: x.max(0),
     "LeakyRelu": lambda node, x: (x < 0).where(x * node.real("alpha"), x),
     "Elu": lambda node, x: (x < 0).where(_math("expm1", x) * node.real("alpha"), x),
-    "Sigmoid": lambda _, x: 1 / (1 + _math("exp", -x)),
+    "Sigmoid": lambda _, x: formulas.sigmoid(x),
     "HardSigmoid": lambda node, x: (x * node.real("alpha") + node.real("beta")).min(1).max(0),
     "HardSwish": lambda _, x: x * (x * (1 / 6) + 0.5).min(1).max(0),
     "Gelu": _gelu,

@@ -20,6 +20,7 @@ from xdsl.ir import Region, SSAValue
 from ...errors import CompileError
 from ..builder import sizes
 from ..builder.control import shaped
+from ..builder.formulas import converted
 from ..builder.graph import DType, Tensor, equate
 from ..builder.layout import narrow, reshape, unsqueeze
 from ..builder.loops import aligned, convert, elementwise, loop_nest, uniform
@@ -28,7 +29,7 @@ from ..mlir.conversion import MAX_DEPTH, blaming
 from ..mlir.nodes import Node, Rule
 from ..mlir.values import Complex, constant_value, leaves
 from .complex import COMPLEX, Element, Pair, chosen, compared
-from .formulas import REAL, bitcast, converted, reduce_precision, shift, total_order
+from .formulas import REAL, bitcast, reduce_precision, shift, total_order
 from .special import SPECIAL
 from ...ir.dense import DenseAttr
 

@@ -14,12 +14,12 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute
 
 from ...errors import CompileError
+from ..builder.formulas import converted
 from ..builder.graph import Tensor
 from ..builder.layout import reshape
 from ..builder.loops import elementwise
 from ..builder.scalars import Scalar, limits, widened
 from ..mlir.nodes import Node, Rule
-from .formulas import converted
 from ...ir.attribute_parser import AttributeParser, OpaqueType
 from ...ir.dense import dtype_of
 from ...ir.passes import all_ops

@@ -29,7 +29,8 @@ from pyre_nb.input.builder.layout import (
     unsqueeze,
 )
 from ..builder.loops import broadcast, convert, full, generate, is_small, loop_nest, stretched, uniform
-from ..builder.sizes import Dim, ceil_divide, equal, less, maximum, minimum, product
+from ..builder.scalars import is_float
+from ..builder.sizes import Dim, ceil_divide, equal, less, maximum, minimum, product, select
 from ..mlir.nodes import Node, Rule, variadic
 from ..mlir.values import Complex, constant_value, leaves, rebuilt
 from .elementwise import Value, combiner, gives_complex, values_of
@@ -92,7 +93,8 @@ def _constant(node: Node) -> Value:
 
 
 def _constant_like(node: Node) -> Tensor:
-    return full(node.graph, node.tensor().shape, node.get("value", float), node.dtype())
+    value = node.get("value", float) if is_float(node.dtype()) else node.get("value", int)
+    return full(node.graph, node.tensor().shape, value, node.dtype())
 
 # %% ../../../nbs/input/stablehlo/06_shapes.ipynb #b73246e8
 def _slice(node: Node) -> Tensor:
@@ -116,7 +118,10 @@ def _clamped_starts(x: Tensor, starts: Sequence[Tensor], sizes: Sequence[Dim]) -
     clamped = []
     for start, size, extent in zip(starts, sizes, x.shape, strict=True):
         x.graph.require(1 - less(extent, size) - less(size, 0), f"a slice of size {size} does not fit in a {x}")
-        clamped.append(0 if size == extent else maximum(minimum(sizes_in(start)[0], extent - size), 0))
+        first = 0 if size == extent else sizes_in(start)[0]
+        if start.dtype == np.uint64:  # the upper half of its range is negative as an index
+            first = select(less(first, 0), extent, first)
+        clamped.append(maximum(minimum(first, extent - size), 0))
     return clamped
 
 

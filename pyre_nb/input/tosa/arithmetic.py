@@ -149,9 +149,7 @@ def _cast(node: Node, x: Scalar) -> Scalar:
     dtype = node.dtype()
     if not is_float(x.dtype) or dtype.kind not in "iu":
         return (unsigned(x) if node.get("input_unsigned", bool, False) else x).to(dtype)
-    (least, greatest), whole = limits(dtype), formulas.function("roundeven", x.to(widened(x.dtype)))
-    too_large = whole >= greatest + 1
-    return too_large.where(greatest, (too_large | whole.ne(whole)).where(0, whole.max(least)).to(dtype))
+    return formulas.converted(formulas.function("roundeven", x.to(widened(x.dtype))), dtype)
 
 
 def _with_node(formula: Callable[..., Scalar], node: Node) -> Tensor:
