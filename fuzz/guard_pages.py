@@ -7,6 +7,7 @@ memory becomes inaccessible. A stray access kills the process, so use this in a 
 
 import ctypes
 import mmap
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest.mock import patch
@@ -17,6 +18,9 @@ from pyre_nb.runtime import loader
 
 SEPARATE_BUFFERS = ("--pyre-plan-arena=false", "--iree-llvmcpu-stack-allocation-limit=1")
 """With these flags each temporary is an allocation of its own, not a part of the arena or of the stack."""
+
+POISONED = 256
+"""How many allocations of one size are filled. Each of a kernel's many workgroups may ask for scratch memory."""
 
 LARGEST = 1 << 32
 _PAGE, _NO_ACCESS, _WORD = mmap.PAGESIZE, 0, ctypes.c_int64
@@ -32,10 +36,11 @@ def _protect(address: int, size: int, access: int) -> None:
 class Guarded:
     """`size` bytes that end at a guard page, or else start at one."""
 
-    def __init__(self, size: int, at_end: bool) -> None:
+    def __init__(self, size: int, at_end: bool, poisoned: bool = True) -> None:
         inner = size + -size % _PAGE
         pages = np.frombuffer(mmap.mmap(-1, inner + 2 * _PAGE, flags=mmap.MAP_PRIVATE), np.uint8)
-        pages[_PAGE : _PAGE + inner] = 0xFF
+        if poisoned:
+            pages[_PAGE : _PAGE + inner] = 0xFF
         self.pages, self.offset, self.inner = pages, _PAGE + (inner - size) * at_end, inner
         self.address = pages.ctypes.data + self.offset
         for guard in (0, _PAGE + inner):
@@ -52,6 +57,7 @@ class GuardedMemory:
         self.at_end, self.services = at_end, loader.services()
         self.live: dict[int, Guarded] = {}
         self.freed: list[Guarded] = []
+        self.sizes = Counter[int]()
         self.callbacks = {
             "allocate": ctypes.CFUNCTYPE(_WORD, _WORD, _WORD)(self.allocate),
             "free": ctypes.CFUNCTYPE(None, _WORD)(self.free),
@@ -60,7 +66,8 @@ class GuardedMemory:
     def allocate(self, context: int, size: int) -> int:
         if not 0 <= size <= LARGEST:
             return 0
-        block = Guarded(size, self.at_end)
+        self.sizes[size] += 1
+        block = Guarded(size, self.at_end, poisoned=self.sizes[size] <= POISONED)
         self.live[block.address] = block
         return block.address
 
@@ -100,3 +107,4 @@ def guard_pages(at_end: bool) -> Iterator[GuardedMemory]:
         finally:
             memory.live.clear()
             memory.freed.clear()
+            memory.sizes.clear()
