@@ -71,7 +71,8 @@ def workgroup_block(block: Block) -> Block:
 def allocate(b: Builder, sizes: Sequence[Size], element: Attribute) -> SSAValue:
     "A buffer of `sizes` that lives until the end of the block of `b`."
     bounds = [bound for size in sizes if (bound := upper_bound(size)) is not None]
-    bounded = len(bounds) == len(sizes)
+    # The bound on the windows of a filter whose size is dynamic runs to gigabytes. Such a buffer gets its true size.
+    bounded = len(bounds) == len(sizes) and (list(sizes) == bounds or prod(bounds) <= 1 << 22)
     home = Builder.at_start(workgroup_block(b.block)) if bounded else b
     static, dynamic = tensors.split(bounds if bounded else sizes)
     small = bounded and prod(bounds) * bit_width(element) <= 8 * STACK_BYTES

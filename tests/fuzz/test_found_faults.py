@@ -1,5 +1,7 @@
 """Each fault that the fuzzer has found, as a small program with its right value."""
 
+import re
+
 import numpy as np
 
 import pyre_nb as pyre
@@ -16,3 +18,17 @@ func.func @main(%x: tensor<0x0x2xf32>) -> tensor<2x1x3xf32> {
   return %r : tensor<2x1x3xf32>
 }"""
     assert pyre.compile(source)(np.zeros((0, 0, 2), np.float32)).tolist() == [[[5] * 3]] * 2
+
+
+def test_a_filter_of_dynamic_size_needs_no_huge_scratch_buffer():
+    X, W = "tensor<?x?x?x?xf32>", "tensor<?x2x?x?xf32>"
+    source = f"""
+func.func @main(%x: {X}, %w: {W}, %start: {X}) -> {X} {{
+  %r = linalg.conv_2d_nchw_fchw {{strides = dense<2> : tensor<2xi64>, dilations = dense<1> : tensor<2xi64>}}
+      ins(%x, %w : {X}, {W}) outs(%start : {X}) -> {X}
+  return %r : {X}
+}}"""
+    program = pyre.compile(source, "--iree-opt-level=O0 --iree-opt-data-tiling=true")
+    assert not re.search(r"memref\.alloc\(.*memref<[\dx]*\d{7}", str(program.ir("executable-targets")))
+    x, w, start = (np.ones(shape, np.float32) for shape in [(5, 2, 7, 8), (9, 2, 3, 3), (5, 9, 3, 3)])
+    assert (program(x, w, start) == 19).all()
