@@ -3,6 +3,7 @@
 import copy
 import os
 import pickle
+import platform
 import signal
 import struct
 import subprocess
@@ -78,6 +79,19 @@ def test_a_file_holds_the_program_as_it_was_compiled(program, tmp_path):
 @pytest.mark.parametrize("copied", [copy.deepcopy, lambda program: pickle.loads(pickle.dumps(program))])
 def test_pickles(program, copied):
     assert_is_the_program(copied(program))
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="the files hold x86-64 Linux code"
+)
+def test_what_version_1_wrote_still_opens():
+    "Both files are `SOURCE` compiled for a generic x86-64. They stand for users' files, and are never written again."
+    folder = Path(__file__).with_name("version_1")
+    for loaded in pyre.load(folder / "program.pyre"), pickle.loads((folder / "program.pickle").read_bytes()):
+        assert_is_the_program(loaded)
+        rows = np.tile(X, (300, 1))  # enough for several workgroups
+        np.testing.assert_allclose(loaded(rows, rows @ WEIGHTS), 2 * rows @ WEIGHTS, atol=1e-4)
+        assert loaded.profile(X, START).seconds > 0
 
 
 def test_a_new_process_imports_no_compiler_and_compiles_nothing(program, file):

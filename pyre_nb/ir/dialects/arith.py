@@ -35,7 +35,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from .. import forms
 from ..build import bit_width, element_type, with_element
-from ..dense import DenseAttr, dtype_of
+from ..dense import ComplexDenseAttr, DenseAttr, dtype_of
 from ..verifier import require, require_types
 
 # %% ../../../nbs/ir/dialects/03_arith.ipynb #17ddc660
@@ -55,7 +55,7 @@ class ConstantOp(arith.ConstantOp):
         if self.operands or not isinstance(value, IntegerAttr | FloatAttr | DenseAttr):
             raise VerifyException("it takes a number or a dense constant as its value, and no operands")
         require_types("the result", self.result_types, [value.type])
-        if isinstance(value.type, TensorType):
+        if isinstance(value.type, TensorType) and not isinstance(value, ComplexDenseAttr):
             dtype_of(value.type.element_type)  # an odd width can be stored for a front end, but not computed with
 
     @classmethod
