@@ -16,7 +16,7 @@ from typing import Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ArgumentError, CheckError, ExecutionError, Position
+from ..errors import ArgumentError, CheckError, ExecutionError, Position, PyreError
 from ..llvmcpu.binary import DispatchEntry, Manifest
 from .fences import Fence, enqueue
 from .linking import Library
@@ -100,9 +100,14 @@ class Function:
         positional: tuple[object, ...],
         named: Mapping[str, object],
     ) -> Results:
-        outcome = NotImplemented if named else native(positional)
-        if outcome is NotImplemented:
-            outcome = native(self.signature.bind(positional, named))
+        try:
+            outcome = NotImplemented if named else native(positional)
+            if outcome is NotImplemented:
+                outcome = native(self.signature.bind(positional, named))
+        except PyreError:
+            raise
+        except ValueError as error:  # NumPy limits the other sizes even of an array that is empty
+            raise ExecutionError(f"a result of {self.name} is too large for NumPy: {error}") from None
         if type(outcome) is bytes:
             raise error_of(outcome, self._instance.manifest)
         results = cast("Results", outcome)

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 import pyre_nb as pyre
 
@@ -32,3 +33,14 @@ func.func @main(%x: {X}, %w: {W}, %start: {X}) -> {X} {{
     assert not re.search(r"memref\.alloc\(.*memref<[\dx]*\d{7}", str(program.ir("executable-targets")))
     x, w, start = (np.ones(shape, np.float32) for shape in [(5, 2, 7, 8), (9, 2, 3, 3), (5, 9, 3, 3)])
     assert (program(x, w, start) == 19).all()
+
+
+def test_an_empty_result_whose_other_size_is_too_large():
+    program = pyre.compile("""
+func.func @main(%m: index, %n: index) -> tensor<?x?xf32> {
+  %r = tensor.empty(%m, %n) : tensor<?x?xf32>
+  return %r : tensor<?x?xf32>
+}""")
+    with pytest.raises(pyre.PyreError, match="too large"):
+        program(0, 2**62)
+    assert program(0, 3).shape == (0, 3)
