@@ -21,6 +21,7 @@ website:
       - { text: The book, href: /reference/05_architecture.html }
       - { text: Widgets, href: /viz/00_overview.html }
       - { text: Reference, href: /reference/10_python.html }
+      - { text: Speed, href: /reference/55_speed.html }
       - { text: Limits, href: /reference/50_limits.html }
   sidebar:
     style: docked

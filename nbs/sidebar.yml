@@ -32,6 +32,7 @@ website:
       - reference/47_ai_engines.ipynb
       - reference/48_processors.ipynb
       - reference/50_limits.ipynb
+      - reference/55_speed.ipynb
       - reference/60_differences.ipynb
       - reference/65_fuzzing.ipynb
       - reference/70_developing.ipynb

@@ -51,7 +51,8 @@ _COMPUTING = ("arith.", "math.", "vector.contract", "vector.outerproduct", "vect
 
 def _require_numpy_widths(op: Operation) -> None:
     if op.name.startswith(_COMPUTING) and op.name not in ("arith.select", "arith.extsi", "arith.trunci"):
-        for element in (element_type(operand.type) for operand in op.operands):
+        computed = op.operands[2:] if op.name == "vector.contract" else op.operands  # it extends its factors first
+        for element in (element_type(operand.type) for operand in computed):
             if isinstance(element, IntegerType) and element.width.data not in (1, 8, 16, 32, 64):
                 raise ExecutionError(f"the interpreter cannot compute {op.name} on {element}", position_of(op))
 
