@@ -23,9 +23,9 @@ website:
       - reference/35_specs.ipynb
       - reference/36_tuning.ipynb
       - reference/40_passes.ipynb
+      - reference/41_calling.ipynb
       - reference/42_saved.ipynb
       - reference/43_parameters.ipynb
-      - reference/44_calling.ipynb
       - reference/44_stablehlo.ipynb
       - reference/45_ops.ipynb
       - reference/46_aievec_lowering.ipynb
@@ -186,7 +186,8 @@ website:
         - input/numpy/02_functions.ipynb
         - input/numpy/03_subscripts.ipynb
         - input/numpy/04_composites.ipynb
-        - input/numpy/05_tracing.ipynb
+        - input/numpy/05_places.ipynb
+        - input/numpy/06_tracing.ipynb
       - section: onnx
         contents:
         - input/onnx/00_overview.ipynb
@@ -444,6 +445,7 @@ website:
       - pipeline/00_overview.ipynb
       - pipeline/05_insertions.ipynb
       - pipeline/10_phases.ipynb
+      - pipeline/15_idle_flags.ipynb
       - pipeline/20_registry.ipynb
       - pipeline/30_parsing.ipynb
       - section: specs
@@ -465,7 +467,7 @@ website:
       - api/45_encoding.ipynb
       - api/50_bisection.ipynb
       - api/55_peak.ipynb
-      - api/60_jit.ipynb
+      - api/58_jit.ipynb
       - api/60_trials.ipynb
       - api/62_tuner.ipynb
       - api/70_engines.ipynb

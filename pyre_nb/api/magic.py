@@ -13,6 +13,9 @@ from IPython.core.magic import no_var_expand
 
 from .program import CompiledProgram, compile
 from ..errors import OptionError, PyreError
+from ..input.mlir.input_types import InputReader
+from ..input.numpy.places import cell_of, users_frames
+from ..ir.parser import parse
 
 # %% ../../nbs/api/80_magic.ipynb #f3d33214
 def register(shell: InteractiveShell) -> None:
@@ -23,7 +26,8 @@ def register(shell: InteractiveShell) -> None:
             if not name.isidentifier() or iskeyword(name):
                 raise OptionError(f"%%mlir takes a variable's name and then flags, and {name!r} is not a name")
             shell.user_ns.pop(name, None)
-            shell.user_ns[name] = program = compile(f"\n{cell}", flags)
+            label = next(filter(None, map(cell_of, users_frames())), "<cell>")
+            shell.user_ns[name] = program = compile(parse(f"\n{cell}", label, InputReader), flags)
         except PyreError as error:
             vars(error)["_render_traceback_"] = str(error).splitlines  # what IPython shows in place of the frames
             raise

@@ -28,6 +28,7 @@ from ..llvmcpu.translate import to_llvm_ir
 from ..options.flags import Options
 from ..options.target_attribute import target_of
 from ..parameters.archives import Files, scoped, scoped_files
+from ..pipeline.idle_flags import warn_of_idle_flags
 from ..runtime.c_library import write_library
 from ..runtime.function import DispatchTime
 from ..runtime.program import Program, parameters_for
@@ -118,6 +119,7 @@ def compile(source: Source, *flags: Flags, parameters: Files = (), **keywords: o
         return CompiledProgram(binary, rereader(source, None, options), options, parameters)
     module = parse(source, options)
     reread = rereader(source, module, options)
+    warn_of_idle_flags(module, options)
     lower_to(module, options, "llvm")
     with blaming("LLVM code generation"):
         binary = serialize(module)

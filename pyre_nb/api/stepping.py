@@ -17,7 +17,7 @@ from xdsl.ir import Operation
 
 from .sources import Flags, Source, parse, read_mlir
 from ..collector import collecting_rarely
-from ..errors import CompileError, OptionError, PyreError
+from ..errors import CompileError, OptionError, PyreError, PyreWarning
 from ..flow.entry_points import EXECUTION, AssignExecutionModel
 from ..flow.host_pipeline import importing
 from ..flow.legalize import VerifyInputLegality
@@ -40,7 +40,7 @@ def blaming(activity: str) -> Iterator[None]:
     "Turn an unexpected exception into a `CompileError` that names the pass which raised it, or else `activity`."
     try:
         yield
-    except PyreError:
+    except (PyreError, PyreWarning):  # a warning is raised where the user's filter makes it an error
         raise
     except Exception as error:
         position = None

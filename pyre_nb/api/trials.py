@@ -40,6 +40,7 @@ from ..llvmcpu.translate import to_llvm_ir
 from ..options.flags import Options
 from ..options.spelling import choose
 from ..parameters.archives import Files
+from ..pipeline.idle_flags import warn_of_idle_flags
 from ..pipeline.phases import PHASES, passes_of
 from ..pipeline.specs.passes import ApplyTuningSpec
 from ..runtime.function import Function
@@ -296,7 +297,8 @@ class Study:
         if not options.target.runs_on_host():
             raise OptionError(f"kernels are timed on this machine, which cannot run code for {options.target.cpu}")
         self.options, self.name, self.parameters = options, function, parameters
-        self.module = lower_to(parse(source, options), options, _LIFTED)
+        warn_of_idle_flags(module := parse(source, options), options)
+        self.module = lower_to(module, options, _LIFTED)
         whole = lower_to(self.module.clone(), options, _CONFIGURED)
         dispatches = dispatches_of(whole)
         if options.tuning_spec:

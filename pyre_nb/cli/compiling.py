@@ -32,6 +32,7 @@ from ..llvmcpu.translate import to_llvm_ir
 from ..options.flag import BOOLEAN, TEXT, Flag, one_of
 from ..options.flags import FLAGS
 from ..options.spelling import unknown
+from ..pipeline.idle_flags import warn_of_idle_flags
 from ..pipeline.parsing import make_pass, parse_pipeline, usage_of
 from ..pipeline.phases import PHASES
 from ..pipeline.registry import PASSES
@@ -86,6 +87,7 @@ class Compile(Translating):
         if not self.compile_to and self.emit in ("", "obj") and self.output == "-" and sys.stdout.isatty():
             raise OptionError("the output is not text; name a file for it with -o")
         module = parse(source_of(file, self.options), self.options)
+        warn_of_idle_flags(module, self.options)
         lower_to(module, self.options, self.compile_to or "llvm", dump if self.print_after_all else None)
         if self.emit == "obj" and strings_in(module.attributes.get(EXECUTION)).get("model") == "inline-static":
             save_library(module, self.output)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..errors import CompileError, OptionError, PyreError
+from ..errors import CompileError, OptionError, PyreError, PyreWarning
 from ..ir.passes import Pass
 from ..ir.verifier import verify
 from ..options.flag import Insertions
@@ -55,7 +55,7 @@ def guarded_steps(step: Pass, module: ModuleOp) -> Iterator[Pass]:
     "`step.steps(module)`, for a pass that may be wrong."
     try:
         yield from step.steps(module)
-    except PyreError:
+    except (PyreError, PyreWarning):
         raise
     except Exception as error:
         raise CompileError(f"the inserted pass '{step.name}' raised {type(error).__name__}: {error}") from error

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LOCK', 'CACHED', 'LIMIT', 'FREE_LISTS', 'HEAP_SIZE', 'NEXT', 'PREVIOUS', 'HOME', 'CLASS', 'CAPACITY', 'CLAIMED',
-           'LIVE', 'ROOT', 'STOP', 'PYTHON_THREAD', 'NEXT_LOOK', 'HEAP', 'POOL', 'PROFILE', 'LAST_MARK', 'STREAM',
+           'LIVE', 'WATCHED', 'STOP', 'PYTHON_THREAD', 'NEXT_LOOK', 'HEAP', 'POOL', 'PROFILE', 'LAST_MARK', 'STREAM',
            'CONTEXT_SIZE', 'HUGE_PAGE', 'LARGEST', 'CACHE_LIMIT', 'ADVISE_HUGE', 'SHARED_HEAP', 'lock', 'empty_heap',
            'recycle', 'fresh_block', 'allocate', 'link', 'unlink', 'free', 'open_context', 'free_ring', 'claim', 'keep',
            'cached_bytes', 'release_cached_memory']
@@ -24,7 +24,7 @@ HEAP_SIZE = FREE_LISTS + 8 * 256
 NEXT, PREVIOUS, HOME, CLASS, CAPACITY, CLAIMED = range(0, 48, 8)
 
 LIVE = DETAILS + 8 * DETAIL_COUNT  # a NEXT and a PREVIOUS: the head of a ring of blocks
-ROOT, STOP, PYTHON_THREAD, NEXT_LOOK = range(LIVE + 16, LIVE + 48, 8)  # for interrupts
+WATCHED, STOP, PYTHON_THREAD, NEXT_LOOK = range(LIVE + 16, LIVE + 48, 8)  # for interrupts
 HEAP, POOL, PROFILE, LAST_MARK, STREAM, CONTEXT_SIZE = range(LIVE + 48, LIVE + 96, 8)
 
 HUGE_PAGE, LARGEST, CACHE_LIMIT = 2 << 20, 1 << 46, 512 << 20
@@ -129,7 +129,7 @@ def open_context(context: int, table: int, heap: int, pool: int) -> None:
     word[context + POOL] = pool
     word[context + PROFILE] = 0
     word[context + STREAM] = 0
-    word[context + ROOT] = context
+    word[context + WATCHED] = context + STOP
     word[context + STOP] = 0
     word[context + PYTHON_THREAD] = 0
     word[context + NEXT_LOOK] = 0

@@ -6,20 +6,52 @@
 __all__ = ['Fence', 'enqueue', 'in_background']
 
 # %% ../../nbs/runtime/40_fences.ipynb #e8323d5e
+import ctypes
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from weakref import WeakSet
 
 from ..errors import ArgumentError
+from .interrupts import INTERRUPTED
 
 # %% ../../nbs/runtime/40_fences.ipynb #96f3b059
 class Fence(Future[object]):
     "A `concurrent.futures.Future` for the results of a call. A new one is signalled with `set_result`."
 
-    _has_work = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.stop_word = ctypes.c_int64()
+        self._after: Sequence[Future[object]] | None = None  # what its work waits for, if it has been given any
+
+    def stop(self) -> None:
+        "Cancel this call and those that it waits for, even one that has begun."
+        pending: list[Future[object]] = [self]
+        while pending:
+            fence = pending.pop()
+            if isinstance(fence, Fence) and fence._after is not None and not fence.stop_word:
+                fence.stop_word.value = INTERRUPTED
+                pending += fence._after
+                fence.cancel()
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+
+    def result(self, timeout: float | None = None) -> object:
+        with self._waiting():
+            return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        with self._waiting():
+            return super().exception(timeout)
 
     def select(self, index: int) -> "Fence":
         "A fence for just one of several results."
@@ -39,7 +71,7 @@ def _queue() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, thread_name_prefix="pyre-queue")
 
 
-def _signal(work: Callable[[], object], after: Sequence[Future[object]], fence: Future[object]) -> None:
+def _signal(work: Callable[[], object], after: Sequence[Future[object]], fence: Fence) -> None:
     if fence.set_running_or_notify_cancel():
         try:
             for each in after:
@@ -49,13 +81,15 @@ def _signal(work: Callable[[], object], after: Sequence[Future[object]], fence: 
             fence.set_exception(error)
         else:
             fence.set_result(results)
+    if fence._after:
+        fence._after = ()  # or the last fence of a chain would keep every result alive
 
 # %% ../../nbs/runtime/40_fences.ipynb #ed334643
 def enqueue(work: Callable[[], object], after: Sequence[Future[object]], fence: Fence) -> Fence:
     "Run `work` once all of `after` are done, and signal `fence` with what it returns. Returns at once."
-    if fence._has_work or fence.done() or fence in after:
+    if fence._after is not None or fence.done() or fence in after:
         raise ArgumentError("a fence is signalled only once, and not by a call that waits for it; pass a new Fence()")
-    fence._has_work = True
+    fence._after = after
     lock, missing = threading.Lock(), len(after) + 1
 
     def arrive(_: object) -> None:

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 
-from .allocator import NEXT_LOOK, PYTHON_THREAD, ROOT, STOP
+from .allocator import NEXT_LOOK, PYTHON_THREAD, STOP, WATCHED
 from .native import c, int32, permanent_record, stack, word
 
 # %% ../../nbs/runtime/25_interrupts.ipynb #139b19b2
@@ -31,7 +31,7 @@ INTERRUPTED, LOOK_NANOSECONDS = (1 << 31) - 1, 100_000_000
 
 
 def poll(context: int) -> int:
-    "`INTERRUPTED` if a signal's handler has raised an exception during this call, or else 0."
+    "`INTERRUPTED` if a signal's handler has raised an exception or the call's fence was stopped, or else 0."
     if word[context + PYTHON_THREAD] and not word[context + STOP]:
         moment = now(COARSE_CLOCK)
         if not word[context + NEXT_LOOK]:
@@ -42,7 +42,7 @@ def poll(context: int) -> int:
                 word[context + STOP] = INTERRUPTED
             c.PyEval_SaveThread()
             word[context + NEXT_LOOK] = 0
-    return word[word[context + ROOT] + STOP]
+    return word[word[context + WATCHED]]
 
 # %% ../../nbs/runtime/25_interrupts.ipynb #338da839
 _main_thread = permanent_record(8)

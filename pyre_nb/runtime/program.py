@@ -31,7 +31,16 @@ from ..signature import Signature
 __all__ = ['Program', 'summary_of', 'profile_of', 'checked_path', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
 
 # %% ../../nbs/runtime/70_program.ipynb #6ddbe282
-class Program(Shown):
+class _Sourceless:
+    if not TYPE_CHECKING:  # or every misspelt attribute would pass the type checker
+
+        def __getattr__(self, name):
+            if name in ("source", "ir", "llvm_ir", "assembly", "dispatches", "save_library"):
+                raise PyreError(f"a program that was loaded has no '{name}'; compile its source to have one")
+            return object.__getattribute__(self, name)
+
+# %% ../../nbs/runtime/70_program.ipynb #0a0a3490
+class Program(Shown, _Sourceless):
     "A compiled module. Make one with `compile` or `load`."
 
     def __init__(self, binary: Binary, parameters: Sequence[NDArray[np.generic]] = ()) -> None:
@@ -89,13 +98,6 @@ class Program(Shown):
 
     def __reduce__(self) -> tuple[Callable[..., Program], tuple[bytes, str, Sequence[NDArray[np.generic]]]]:
         return from_bytes, (b"".join(pieces_of(self._module.binary)), "<pickle>", self._parameters)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if name in ("ir", "llvm_ir", "assembly", "dispatches", "save_library"):
-                raise PyreError(f"a program that was loaded has no '{name}'; compile its source to have one")
-            return object.__getattribute__(self, name)
 
 # %% ../../nbs/runtime/70_program.ipynb #20371f84
 def summary_of(binary: Binary, obstacle: str | None) -> Html:

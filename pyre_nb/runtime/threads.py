@@ -22,8 +22,8 @@ from pyre_nb.runtime.allocator import (
     LIMIT,
     LIVE,
     POOL,
-    ROOT,
     STREAM,
+    WATCHED,
     empty_heap,
     free_ring,
     lock,
@@ -119,7 +119,7 @@ def worker(seat: int) -> None:
         state = fetch_add(pool + STATE, 1)
         if not state & CLOSED:
             open_context(context, word[pool + JOB_TABLE], heap, 0)
-            word[context + ROOT] = word[word[pool + CALLER] + ROOT]
+            word[context + WATCHED] = word[word[pool + CALLER] + WATCHED]
             take_part(pool, context, (seat - pool - SEATS) // SEAT_SIZE)
             free_ring(context + LIVE)
         fetch_add(pool + STATE, -1)

@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['ENTRY', 'PLAN_TABLE', 'PLAN_HEAP', 'PLAN_POOL', 'PLAN_PROFILE', 'NUMPY', 'DTYPE_NAME', 'NONE', 'NOT_IMPLEMENTED',
-           'ARGUMENTS', 'RESULTS', 'FRAME_SIZE', 'PLAN_MAIN_THREAD', 'SLOTS', 'DTYPE', 'ITEM_SIZE', 'RANK', 'SIZES',
-           'VIEW_DATA', 'VIEW_ITEM_SIZE', 'VIEW_FLAGS_AND_RANK', 'VIEW_SHAPE', 'VIEW_SIZE', 'CONTIGUOUS', 'ARRAY_TYPE',
-           'NEW_FROM_DESCR', 'SET_BASE_OBJECT', 'WRITABLE_ROW_MAJOR', 'SERVICES', 'read_argument', 'drop_result',
-           'make_array', 'make_results', 'invoke', 'wrapper', 'mark', 'note', 'services_code', 'services', 'wrap']
+           'ARGUMENTS', 'RESULTS', 'FRAME_SIZE', 'PLAN_MAIN_THREAD', 'PLAN_WATCHED', 'SLOTS', 'DTYPE', 'ITEM_SIZE',
+           'RANK', 'SIZES', 'VIEW_DATA', 'VIEW_ITEM_SIZE', 'VIEW_FLAGS_AND_RANK', 'VIEW_SHAPE', 'VIEW_SIZE',
+           'CONTIGUOUS', 'ARRAY_TYPE', 'NEW_FROM_DESCR', 'SET_BASE_OBJECT', 'WRITABLE_ROW_MAJOR', 'SERVICES',
+           'read_argument', 'drop_result', 'make_array', 'make_results', 'invoke', 'wrapper', 'mark', 'note',
+           'services_code', 'services', 'wrap']
 
 # %% ../../nbs/runtime/41_wrapper.ipynb #82f478a5
 import ctypes
@@ -26,6 +27,7 @@ from pyre_nb.runtime.allocator import (
     PYTHON_THREAD,
     SHARED_HEAP,
     STOP,
+    WATCHED,
     allocate,
     claim,
     free,
@@ -43,7 +45,7 @@ from ..signature import Signature
 
 # %% ../../nbs/runtime/41_wrapper.ipynb #1e4831cc
 ENTRY, PLAN_TABLE, PLAN_HEAP, PLAN_POOL, PLAN_PROFILE, NUMPY, DTYPE_NAME, NONE, NOT_IMPLEMENTED = range(0, 72, 8)
-ARGUMENTS, RESULTS, FRAME_SIZE, PLAN_MAIN_THREAD, SLOTS = range(72, 112, 8)
+ARGUMENTS, RESULTS, FRAME_SIZE, PLAN_MAIN_THREAD, PLAN_WATCHED, SLOTS = range(72, 120, 8)
 DTYPE, ITEM_SIZE, RANK, SIZES = range(0, 32, 8)
 
 # Python's `Py_buffer`, and the request for one that is in row-major order.
@@ -122,6 +124,8 @@ def invoke(plan: int, frame: int, result_slots: int, result_frame: int) -> int:
     context = stack(CONTEXT_SIZE)
     open_context(context, word[plan + PLAN_TABLE], word[plan + PLAN_HEAP], word[plan + PLAN_POOL])
     word[context + PROFILE] = word[plan + PLAN_PROFILE]
+    if word[plan + PLAN_WATCHED]:
+        word[context + WATCHED] = word[plan + PLAN_WATCHED]
     thread = c.PyEval_SaveThread()
     if c.pthread_self() == word[word[plan + PLAN_MAIN_THREAD]]:
         word[context + PYTHON_THREAD] = thread
@@ -210,7 +214,7 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 
 
 def wrap(
-    entry: int, signature: Signature, table: int, profile: int = 0, inline: bool = False
+    entry: int, signature: Signature, table: int, profile: int = 0, inline: bool = False, watched: int = 0
 ) -> Callable[[tuple[object, ...]], object]:
     "A built-in function that calls `entry`. It keeps `signature` alive, but not what the addresses point at."
     definition, numpy = _interface()
@@ -218,7 +222,7 @@ def wrap(
     pool = 0 if inline else shared_pool()
     plan = [entry, table, SHARED_HEAP, pool, profile, numpy, id(_DTYPE), id(None), id(NotImplemented)]
     plan += [len(signature.arguments), len(signature.results), sum(8 + 8 * len(slot.shape) for slot in slots)]
-    plan += [MAIN_THREAD]
+    plan += [MAIN_THREAD, watched]
     for slot in slots:
         plan += [id(slot.dtype), slot.dtype.itemsize, len(slot.shape), *(-1 if n is None else n for n in slot.shape)]
     make = _new_function(("PyCFunction_NewEx", ctypes.pythonapi))

@@ -82,9 +82,9 @@ def edges_of(function: Operation) -> dict[DispatchOp, set[int]]:
 
 # %% ../../nbs/viz/50_dispatches.ipynb #b5566aef
 def names_by_place(module: ModuleOp) -> dict[str, str]:
-    "Where several ops have one place, the last loop nest speaks for them."
+    "Where several ops have one place, a product speaks for them, or else the last loop nest."
     ops = [op for op in all_ops(module) if op.results and op.operands]
-    ops.sort(key=lambda op: isinstance(op, StructuredOp) and op.name != "linalg.fill")
+    ops.sort(key=lambda op: (name_of(op) == "product", isinstance(op, StructuredOp) and op.name != "linalg.fill"))
     return {str(place): f"{name_of(op)} (line {place.line})" for op in ops if (place := position_of(op)) and place.line}
 
 # %% ../../nbs/viz/50_dispatches.ipynb #5585e551

@@ -544,6 +544,12 @@ def test_a_tap_that_the_sum_uses_is_not_trusted_to_be_zero():
     assert instructions(convert(parse(text))).count("fma_conv") == 1
 
 
+def test_the_defaults_may_be_spelled_out_and_a_whole_filter_needs_no_warning():
+    spelled = ConvertVectorToAIEVec(aie_target="aie2", shift=0, zero_offset=0, dup_actor=2)(filter_block(4))
+    assert "mul_conv" in instructions(spelled)
+    assert str(spelled) == str(ConvertVectorToAIEVec(aie_target="aie2")(filter_block(4)))
+
+
 def test_zero_offset_is_a_promise_about_the_filter():
     before, (x, h) = filter_block(3), np.random.default_rng(0).integers(-(2**15), 2**15, (2, 128), np.int16)
     with pytest.warns(PyreWarning, match=r"sample.mlir:18:.*only if zeros follow"):

@@ -185,6 +185,22 @@ def test_a_lowered_module_keeps_its_target():
         pyre.compile(module, target_triple="x86_64-linux-gnu")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_flag_whose_phase_is_past_or_whose_partner_is_off_warns(layer):
+    module = layer.ir("hal")
+    pyre.compile(module, target_cpu="host", execution_model="async-internal", reassociate_fp_reductions=False)
+    idle = {
+        "--iree-input-demote-f32-to-f16": "past 'hal'",
+        "--iree-parameter-export-minimum-size=8": "without --iree-parameter-export",
+        "--iree-parameter-splat=unwritten.irpa": "past 'hal'",
+        "--iree-dispatch-creation-split-reduction-low-parallelism": "without --iree-dispatch-creation-enable-split",
+    }
+    with pytest.warns(pyre.PyreWarning) as caught:
+        pyre.compile(module, list(idle))
+    for warning, (flag, reason) in zip(caught, idle.items(), strict=True):
+        assert f"{flag.partition('=')[0]} has no effect" in str(warning.message) and reason in str(warning.message)
+
+
 def test_the_text_of_the_code(layer):
     assert "define" in layer.llvm_ir and ".text" in layer.assembly
 
@@ -238,6 +254,14 @@ def test_a_bug_in_a_pass_names_the_pass(monkeypatch):
     with pytest.raises(pyre.CompileError, match="pass 'iree-convert-to-llvm': IndexError") as caught:
         pyre.compile(SEVERAL)
     assert isinstance(caught.value.__cause__, IndexError)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_that_a_filter_makes_an_error_is_no_bug_in_its_pass():
+    source, demotion = "func.func @main(%x: f64) -> f64 { return %x : f64 }", "iree-input-conversion-demote-f64-to-f32"
+    for keywords in {"demote_f64_to_f32": True}, {"insert_passes": {"input": demotion}}:
+        with pytest.raises(pyre.PyreWarning, match="changed public function signatures"):
+            pyre.compile(source, **keywords)
 
 
 def test_a_pass_that_breaks_the_ir_is_named(monkeypatch):

@@ -1,6 +1,13 @@
 """Trials and the tuner. Where a test needs a winner, the clock is replaced, so that none depends on timing."""
 
+import os
+import pty
 import random
+import re
+import signal
+import subprocess
+import sys
+import termios
 
 import numpy as np
 import pytest
@@ -101,6 +108,34 @@ def test_the_command_writes_its_spec_after_an_interrupt(challengers_win, monkeyp
     assert main(["tune", str(file)]) == 130
     printed = capsys.readouterr()
     assert "lowering_config" in printed.out and "stopped early" in printed.err
+
+
+WINNING_COMMAND = """
+import signal, sys
+from pyre_nb.api import trials, tuner
+from pyre_nb.cli.main import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+trials.race = tuner.race = lambda *_: trials.Race([(2.0, 1.0)])
+trials.Study.seconds = lambda study, f: {str(each): 1 + (f is study.function) for each in study.subjects}
+sys.exit(main())"""
+
+
+def test_in_a_terminal_the_command_shows_its_progress_and_ctrl_c_keeps_the_best(tmp_path):
+    (file := tmp_path / "product.mlir").write_text(PRODUCT.replace("?", "130"))
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 120))
+    line = [sys.executable, "-c", WINNING_COMMAND, "tune", file, "--seconds=600", "-o", tmp_path / "spec.mlir"]
+    with open(screen, "rb", buffering=0) as shown, subprocess.Popen(line, stderr=terminal) as child:
+        os.close(terminal)
+        text = b""
+        while not re.search(rb"tuning +\d+% .* \d+ tried, [1-9] of \d kernels faster", text):
+            text += shown.read(4096)
+        child.send_signal(signal.SIGINT)
+        while b"(stopped early)" not in text:
+            text += shown.read(4096)
+    assert child.returncode == 130 and b"2.00x" in text
+    default, tuned = (pyre.compile(file, tuning_spec=spec) for spec in (tuner.spec_of({}), tmp_path / "spec.mlir"))
+    assert [each.tile_sizes for each in tuned.dispatches] != [each.tile_sizes for each in default.dispatches]
 
 
 def test_a_users_config_is_left_alone():

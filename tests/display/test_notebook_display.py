@@ -105,3 +105,11 @@ def test_the_magic_shows_an_error_and_no_traceback(shell, capsys, first, op, tol
     assert not shell.run_cell(f"%%mlir {first}\n{SQUARE.replace('mulf', op)}").success
     output = capsys.readouterr().out
     assert told in output and "Traceback" not in output and "square" not in shell.user_ns
+
+
+def test_a_place_in_a_cell_is_named_as_tracebacks_name_it(shell):
+    shell.run_cell("import numpy as np, pyre_nb as pyre", store_history=True)
+    traced = shell.run_cell("def f(x):\n    return x[5]\npyre.jit(f)(np.ones(2))", store_history=True)
+    magic = shell.run_cell(f"%%mlir\n{SQUARE.replace('mulf', 'mulff')}", store_history=True)
+    places = [str(each.error_in_exec.position) for each in (traced, magic)]
+    assert places == ["Cell In[2]:2:13", "Cell In[3]:3:8"]

@@ -9,6 +9,7 @@ import pytest
 
 import pyre_nb as pyre
 from pyre_nb.input.numpy.ufuncs import UFUNCS
+from pyre_nb.ir.locations import position_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 DTYPES = [np.dtype(name) for name in ["bool", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]]
@@ -278,6 +279,31 @@ def test_errors_name_the_users_line(function, message):
         pyre.jit(function)(np.ones((2, 3), np.float32))
     lines, first = inspect.getsourcelines(function)
     assert (caught.value.position.file, caught.value.position.line) == (__file__, first + len(lines) - 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_type_conversions_keep_numpys_types_at_the_edge():
+    def function(x, scale, half, n, u):
+        return x * scale, x.sum(), half + half, n + 1, u // 2, u
+
+    arguments = np.array([0.1, 3.0]), 2.0, np.float16([1.5]), np.int64(-7), np.uint64([2**32 - 1])
+    converted = pyre.jit(function, demote_f64_to_f32=True, promote_f16_to_f32=True, demote_i64_to_i32=True)
+    actual, expected = converted(*arguments), function(np.float32(arguments[0]), *arguments[1:])
+    assert [each.dtype for each in actual] == [each.dtype for each in function(*arguments)]
+    assert all(map(np.array_equal, actual, expected))
+    with pytest.raises(pyre.ArgumentError, match="do not fit the demoted type, int32"):
+        converted(*arguments[:3], np.int64(2**31), arguments[4])
+
+
+def test_each_operation_is_placed_at_its_own_sign():
+    def function(x, größe):
+        y = (größe @ x  # a comment)
+             ) + x  # fmt: skip
+        return np.exp(y).sum(0)[::2] > größe[0, :1]
+
+    module = pyre.jit(function).ir(np.ones((2, 2)), np.ones((2, 2)))
+    places = dict.fromkeys(filter(None, map(position_of, module.walk())))
+    assert "".join(place.text[place.column - 1] for place in places) == "@+n.[[>"
 
 
 def test_bad_arguments_and_leaked_values():

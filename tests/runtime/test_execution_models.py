@@ -1,12 +1,14 @@
 """Execution models, initialization, and the library for C."""
 
 import asyncio
+import gc
 import os
 import pickle
 import shutil
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import CancelledError, Future, wait
 from functools import cache
 
@@ -106,6 +108,18 @@ def test_host_only_runs_scalars_and_refuses_tensors():
         pyre.compile(LAYERS, "--iree-execution-model=host-only")
 
 
+@pytest.mark.filterwarnings("error")
+def test_host_only_obeys_a_flag_or_warns_of_it(tmp_path):
+    files = {name: tmp_path / f"{name}.irpa" for name in ("parameter_export", "parameter_splat")}
+    obeyed = {"demote_i64_to_i32": True, "opt_level": "O0", "target_cpu": "host", "const_eval": True, **files}
+    program = pyre.compile(SCALARS, execution_model="host-only", parameters=[files["parameter_export"]], **obeyed)
+    assert program["add"](3) == 3 and files["parameter_splat"].exists()
+    idle = ["--iree-opt-const-eval=false", "--iree-opt-data-tiling", "--iree-flow-trace-dispatch-tensors"]
+    with pytest.warns(pyre.PyreWarning, match="no effect under --iree-execution-model=host-only") as caught:
+        pyre.compile(SCALARS, idle, execution_model="host-only")
+    assert [each.message.message.split()[0] for each in caught] == [flag.partition("=")[0] for flag in idle]
+
+
 def test_calls_chain_without_blocking_and_read_after_the_wait_fence():
     program, x, go, signal = compiled(LAYERS, "async-external"), np.zeros_like(X), Future(), pyre.Fence()
     first = program(x, go, signal)
@@ -146,6 +160,15 @@ def test_failures_and_cancellations_reach_every_later_call():
     assert isinstance(add("seven").exception(SECONDS), pyre.ArgumentError)
     assert isinstance(divide(7, 2).select(2).exception(SECONDS), pyre.ArgumentError)
     assert add(divide(17, 5).select(1)).result(SECONDS) == 2
+
+
+def test_a_finished_chain_keeps_no_earlier_result():
+    program = compiled(LAYERS, "async-external")
+    last = program(first := program(X))
+    last.result(SECONDS), program(X).result(SECONDS)  # the queue has let go of the two calls
+    first = weakref.ref(first)
+    gc.collect()
+    assert first() is None
 
 
 def test_fences_that_cannot_work_are_refused():

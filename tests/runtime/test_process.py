@@ -6,8 +6,9 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -235,6 +236,39 @@ def interrupted_loops():
 
 def test_ctrl_c_stops_every_kind_of_loop_and_other_handlers_do_not():
     in_new_process(interrupted_loops)
+
+
+def ctrl_c_when_running(fence):
+    def press():
+        while not fence.running():
+            time.sleep(0.001)
+        time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    threading.Thread(target=press).start()
+
+
+def interrupted_fences():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+    loops = pyre.compile(LOOPS, execution_model="async-external")
+    for count in (1, 3):
+        pyre.set_num_threads(count)
+        for name in loops:
+            endless = loops[name](1 << 60)
+            later, unrelated = loops[name](endless), loops[name](5)
+            with pytest.raises(KeyboardInterrupt):
+                ctrl_c_when_running(endless)
+                (later.result if count == 1 else endless.exception)()
+            assert unrelated.result(60) == 5 and isinstance(endless.exception(), CancelledError)
+            with pytest.raises(CancelledError):
+                later.result(60)
+    ctrl_c_when_running(last := loops["in_a_kernel"](1 << 60))
+    with pytest.raises(KeyboardInterrupt):
+        last.result()
+
+
+def test_ctrl_c_stops_the_calls_behind_a_fence_and_the_process_can_end():
+    assert not in_new_process(interrupted_fences).stderr
 
 
 def test_a_loop_over_scalars_counts_its_turns_in_a_register():

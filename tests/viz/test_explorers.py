@@ -233,3 +233,9 @@ def test_a_symbol_named_script_is_text(make, plot, keywords, names_it):
 def test_a_flag_named_script_is_text():
     assert viz.options_explorer(preprocessing_passes="<script>").page(every_frame=False).count("<script>") == 1
     assert isinstance(viz.plot_options(), Figure)
+
+
+def test_a_traced_dense_layer_lists_each_of_its_ops():
+    layer = pyre.jit(lambda x, w, b: np.maximum(x @ w + b, 0))
+    shown = pyre.viz.dispatch_explorer(layer.ir(*(np.ones(s, np.float32) for s in [(8, 8), (8, 8), 8]))).shown()
+    assert all(f"{name} (line" in shown for name in ("product", "addf", "maximumf"))
