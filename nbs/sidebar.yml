@@ -58,7 +58,8 @@ website:
       - ir/08_printer.ipynb
       - ir/09_parser.ipynb
       - ir/10_forms.ipynb
-      - ir/11_nesting.ipynb
+      - ir/11_symbols.ipynb
+      - ir/12_nesting.ipynb
       - ir/20_maps.ipynb
       - ir/21_build.ipynb
       - ir/22_tensors.ipynb
@@ -346,6 +347,7 @@ website:
       - llvmcpu/25_unroll_vectors.ipynb
       - llvmcpu/26_scalarize_lanes.ipynb
       - llvmcpu/27_split_transfers.ipynb
+      - llvmcpu/29_formulas.ipynb
       - llvmcpu/30_polynomials.ipynb
       - llvmcpu/31_exponentials.ipynb
       - llvmcpu/32_logarithms.ipynb

@@ -32,10 +32,10 @@ from ..errors import CompileError, warn
 from ..flow.loops import LowerAffine
 from ..ir import passes, tensors
 from ..ir.build import Builder, Size, bit_width, is_scalable, known
-from ..ir.canonicalize import erase_dead
 from ..ir.dialects.aievec import UpdOp
 from ..ir.dialects.aievec_cores import core_of
 from ..ir.dialects.structured import shape_of
+from ..ir.effects import erase_dead
 from ..ir.locations import position_of
 from ..ir.maps import select_map
 from ..ir.tensors import Slice

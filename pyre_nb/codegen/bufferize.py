@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['dense_type', 'unwrapped', 'copy_to', 'fresh_copy', 'heap_copy', 'without_gaps', 'twin', 'Bufferizer', 'bufferized',
-           'constant_buffer', 'without_tensors', 'returned', 'tensor_type', 'Bufferize']
+           'constant_buffer', 'without_tensors', 'returned', 'Bufferize']
 
 # %% ../../nbs/codegen/42_bufferize.ipynb #5a1c3213
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from .buffers import STACK_LIMIT, allocate, is_dense, spill, subview
+from .buffers import STACK_LIMIT, allocate, free_at_end, is_dense, spill, subview
 from .config import KernelPass
 from .in_place import InPlace
 from ..errors import CompileError
@@ -62,7 +62,7 @@ def without_gaps(b: Builder, buffer: SSAValue, type: Attribute) -> SSAValue:
     "The elements of `buffer` in a row-major buffer of `type`."
     if not is_dense(buffer):
         buffer = heap_copy(b, buffer)
-        Builder(b.block, b.block.last_op, b.location).create("memref.dealloc", [buffer])
+        free_at_end(b, buffer)
     return buffer if buffer.type == type else b.value("memref.cast", [buffer], type)
 
 # %% ../../nbs/codegen/42_bufferize.ipynb #7fee8357
@@ -200,11 +200,9 @@ def without_tensors(loop: Operation) -> None:
 # %% ../../nbs/codegen/42_bufferize.ipynb #50f814f8
 def returned(b: Builder, buffer: SSAValue, type: Attribute) -> SSAValue:
     "A tensor of `type` with the contents of `buffer`, which may then be freed."
-    return tensors.cast(b, b.value("bufferization.to_tensor", [own := heap_copy(b, buffer)], tensor_type(own)), type)
-
-
-def tensor_type(buffer: SSAValue) -> Attribute:
-    return TensorType(element_type(buffer.type), shape_of(buffer))
+    own = heap_copy(b, buffer)
+    tensor = b.value("bufferization.to_tensor", [own], TensorType(element_type(own.type), shape_of(own)))
+    return tensors.cast(b, tensor, type)
 
 # %% ../../nbs/codegen/42_bufferize.ipynb #4f0ef5f8
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ..ir.canonicalize import erase_dead
 from ..ir.dialects.codegen import LoweringConfigAttr
 from ..ir.dialects.structured import StructuredOp
+from ..ir.effects import erase_dead
 from ..ir.passes import Pass, ops_of
 
 # %% ../../nbs/codegen/05_config.ipynb #bd2b7753

@@ -16,9 +16,9 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 from .config import KernelPass
 from ..ir import tensors
 from ..ir.build import Builder, element_type
-from ..ir.canonicalize import erase_dead
 from ..ir.dense import DenseAttr
 from ..ir.dialects.structured import GenericOp, StructuredOp, shape_of
+from ..ir.effects import erase_dead
 from ..ir.maps import select_map, selected_loops
 from ..ir.passes import all_ops, ops_named, ops_of, producer, replace
 from ..ir.tensors import Slice

@@ -224,6 +224,10 @@ class Lanes(Addresses):
             "shufflevector", (x, y), shaped(element_type(x.type), len(lanes)), mask=_lane_list(tuple(lanes))
         )
 
+    def lengthened(self, x: SSAValue, lanes: int) -> SSAValue:
+        "`x`, followed by any values, up to `lanes`."
+        return self.shuffle(x, x, [*range(have := lanes_of(x.type)), *[-1] * (lanes - have)])
+
     def lane(self, vector: SSAValue, position: Size) -> SSAValue:
         return self.value("extractelement", (vector, self.index(position)), element_type(vector.type))
 

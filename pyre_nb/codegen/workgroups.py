@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, Region
 from .config import KernelPass
 from .tiling import WORKGROUP
 from ..ir.build import INDEX, Builder, known
-from ..ir.canonicalize import is_pure
+from ..ir.effects import is_pure
 from ..ir.passes import ops_named, replace
 
 # %% ../../nbs/codegen/43_workgroups.ipynb #c6f889e7

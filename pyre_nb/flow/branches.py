@@ -14,8 +14,7 @@ from xdsl.dialects.cf import BranchOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from .globals import Symbols
-from .regions import captures, host_blocks, is_tensor
-from .workgroups import rewire
+from .regions import captures, host_blocks, is_tensor, rewire
 from ..ir.build import Builder
 from ..ir.passes import Pass
 

@@ -18,7 +18,8 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from ..errors import OptionError
 from ..files import replacing
 from .globals import FoldGlobals, Symbols, load_global, referenced
-from .hoisting import can_precompute, discard, inputs_of
+from .hoisting import can_precompute, release
+from .regions import inputs_of
 from ..ir.build import Builder
 from ..ir.dialects import builtin
 from ..ir.dialects.parameters import FlowParameter, NamedParameter
@@ -35,7 +36,7 @@ def _join(earlier: Operation, later: Operation) -> None:
     for op in list(earlier.regions[0].block.ops)[-2::-1]:
         op.detach()
         Builder.at_start(later.regions[0].block).insert(op)
-    discard(earlier)
+    release(earlier)
 
 
 def _accesses(module: ModuleOp, name: str) -> Counter[str]:
@@ -75,8 +76,8 @@ class CombineInitializers(Pass):
                 elif name in known:
                     replace(op, [known[name]])
         for name in stores.keys() - _accesses(module, "util.global.load").keys():
-            discard(stores[name])
-            discard(symbols.ops[name])
+            release(stores[name])
+            release(symbols.ops[name])
 
 # %% ../../nbs/flow/63_encoder.ipynb #4d83a75d
 def movable_ops(module: ModuleOp, symbols: Symbols) -> dict[Operation | Block, bool]:
@@ -95,7 +96,7 @@ def movable_ops(module: ModuleOp, symbols: Symbols) -> dict[Operation | Block, b
 def _erase_unused(ops: list[Operation]) -> None:
     for op in reversed(ops):
         if not any(result.first_use for result in op.results):
-            discard(op)
+            release(op)
 
 # %% ../../nbs/flow/63_encoder.ipynb #35ac02c2
 def _move_work(b: Builder, module: ModuleOp, symbols: Symbols) -> dict[GlobalOp, SSAValue]:
@@ -108,11 +109,11 @@ def _move_work(b: Builder, module: ModuleOp, symbols: Symbols) -> dict[GlobalOp,
     for name, store in only_stores(module, symbols).items():
         if movable.get(store.operands[0].owner) and name not in early:
             values[cast(GlobalOp, symbols.ops[name])] = copies[store.operands[0]]
-            discard(store)
+            release(store)
     _erase_unused(ops)
     for initializer in _initializers(module):
         if len(all_ops(initializer)) == 1:
-            discard(initializer)
+            release(initializer)
     FoldGlobals().run(module)
     return values
 

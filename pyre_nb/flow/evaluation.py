@@ -17,8 +17,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ..errors import ExecutionError
 from .globals import FoldGlobals, Symbols, byte_size, referenced
-from .hoisting import can_precompute, discard, inputs_of
-from .regions import host_ops, is_tensor
+from .hoisting import can_precompute, release
+from .regions import host_ops, inputs_of, is_tensor
 from ..interpreter.machine import evaluate
 from ..interpreter.values import Array
 from ..ir.build import Builder, constant_of, element_type
@@ -48,10 +48,10 @@ def _constant(b: Builder, value: Array, result: SSAValue) -> SSAValue:
 # %% ../../nbs/flow/61_evaluation.ipynb #63186a92
 def _erase_with_inputs(op: Operation) -> None:
     inputs = inputs_of(op)
-    discard(op)
+    release(op)
     for value in dict.fromkeys(inputs):
         if value.first_use is None and isinstance(value.owner, Operation):
-            discard(value.owner)
+            release(value.owner)
 
 # %% ../../nbs/flow/61_evaluation.ipynb #447ae95a
 def _fold(op: Operation, evaluator: Evaluator) -> None:
@@ -103,7 +103,7 @@ class JitGlobals(Pass):
                     op.results[0].replace_all_uses_with(
                         Builder.before(op).value("arith.constant", (), value.type, value=value)
                     )
-                    discard(op)
+                    release(op)
                 elif op.results:
                     stores[name] *= 2  # it is read before its store, which must therefore stay
                 elif (
@@ -116,7 +116,7 @@ class JitGlobals(Pass):
             elif op.name not in ("arith.constant", "tensor.empty") and can_precompute(op):
                 _fold(op, self.evaluator)
         if all(op.name in ("arith.constant", "util.return") for op in block.ops):
-            discard(initializer)
+            release(initializer)
 
 # %% ../../nbs/flow/61_evaluation.ipynb #00ad4493
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.locations import position_of, source_names
 from ..ir.maps import linear
 from ..ir.passes import Pass, all_ops, ops_named, replace
+from ..ir.symbols import name_of
 
 # %% ../../nbs/flow/68_executables.ipynb #eeb431a9
 def _kind(op: StructuredOp) -> str:
@@ -88,8 +89,7 @@ class OutlineDispatchRegions(Pass):
     def run(self, module: ModuleOp) -> None:
         symbols = Symbols(module)
         for function in host_functions(module):
-            name = function.properties.get("sym_name")
-            stem = name.data if isinstance(name, StringAttr) else "_initializer"
+            stem = "_initializer" if function.name == "util.initializer" else name_of(function)
             for op in all_ops(function):
                 if isinstance(op, WorkgroupsOp):
                     executable, entry = _executable(symbols.fresh(f"{stem}_dispatch"), op)

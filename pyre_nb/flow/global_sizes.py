@@ -8,10 +8,10 @@ __all__ = ['declare_sizes', 'expand_access', 'ExpandGlobalDynamicDims']
 # %% ../../nbs/flow/58_global_sizes.ipynb #675cdea2
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, SymbolRefAttr, TensorType, UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType, UnitAttr
 from xdsl.ir import Attribute, Operation
 
-from .globals import Symbols, load_global, referenced
+from .globals import Symbols, load_global, referenced, store_global
 from .regions import dynamic_sizes, host_ops
 from ..ir.build import INDEX, Builder
 from ..ir.dialects.flow_tensor import dynamic_count
@@ -38,7 +38,7 @@ def expand_access(op: Operation, sizes: list[GlobalOp]) -> None:
     b = Builder.after(op)
     if op.operands:
         for size, variable in zip(dynamic_sizes(b, op.operands[0]), sizes, strict=True):
-            b.create("util.global.store", [size], (), (), **{"global": SymbolRefAttr(variable.sym_name)})
+            store_global(b, size, variable)
     else:
         tensor = op.results[0]
         tied = b.value("flow.tensor.tie_shape", [tensor, [load_global(b, variable) for variable in sizes]], tensor.type)

@@ -26,8 +26,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from ..errors import CompileError
+from .entry_points import REFLECTION
 from .globals import Symbols, byte_size, load_global, referenced
-from .regions import dynamic_sizes, host_functions, host_ops, is_tensor
+from .regions import dynamic_sizes, host_ops, is_tensor
 from ..ir.build import Builder, bit_width, constant_of, element_type
 from ..ir.dense import DenseAttr
 from ..ir.dialects.flow import DispatchOp
@@ -35,6 +36,7 @@ from ..ir.dialects.flow_tensor import dynamic_count
 from ..ir.dialects.util import GlobalOp
 from ..ir.locations import position_of
 from ..ir.passes import Pass, ops_named, replace
+from ..ir.symbols import public_functions
 
 # %% ../../nbs/flow/87_instruments.ipynb #98aa0854
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def add_benchmark(function: FuncOp, symbols: Symbols) -> None:
             f"@{name} cannot get a benchmark: {type} has no zero; give it a static shape", position_of(function)
         )
     benchmark = Builder.after(function).insert(FuncOp(f"{name}_benchmark", ((), ())))
-    benchmark.attributes["iree.reflection"] = DictionaryAttr({"benchmark": StringAttr("entry")})
+    benchmark.attributes[REFLECTION] = DictionaryAttr({"benchmark": StringAttr("entry")})
     b, arguments = Builder.at_end(benchmark.body.block), []
     for type, zero in zip(signature.inputs, zeros, strict=True):
         assert zero is not None
@@ -96,10 +98,9 @@ class ExportBenchmarkFuncs(Pass):
 
     def run(self, module: ModuleOp) -> None:
         symbols = Symbols(module)
-        for function in host_functions(module):
-            reflection = function.attributes.get("iree.reflection")
-            done = isinstance(reflection, DictionaryAttr) and "benchmark" in reflection.data
-            if isinstance(function, FuncOp) and function.sym_visibility in (None, StringAttr("public")) and not done:
+        for function in public_functions(module):
+            reflection = function.attributes.get(REFLECTION)
+            if not (isinstance(reflection, DictionaryAttr) and "benchmark" in reflection.data):
                 add_benchmark(function, symbols)
 
 # %% ../../nbs/flow/87_instruments.ipynb #3e883875

@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['on_tensors', 'configs_of', 'is_pinned', 'editable', 'is_permutation', 'is_elementwise', 'seen_through', 'copy_of',
            'transpose_of', 'window_loops', 'window_reader', 'Product', 'product_of', 'is_named_product', 'is_heavy',
-           'indexed_loops', 'Constants']
+           'indexed_loops', 'may_reorder', 'Constants']
 
 # %% ../../nbs/flow/10_kinds.ipynb #2ca4fd76
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 
 from .regions import captures, is_tensor
-from ..ir.bodies import contraction
+from ..ir.bodies import combiner, contraction
+from ..ir.build import element_type
 from ..ir.dialects.structured import GenericOp, IndexOp, StructuredOp
 from ..ir.maps import linear, loop_of, loops_in, selected_loops, substitute
 from ..ir.passes import all_ops
@@ -123,6 +125,12 @@ def is_heavy(op: StructuredOp) -> bool:
 def indexed_loops(op: StructuredOp) -> set[int]:
     "The loops whose position the body asks for."
     return {inner.loop for inner in all_ops(op) if isinstance(inner, IndexOp)}
+
+# %% ../../nbs/flow/10_kinds.ipynb #1f42a4d1
+def may_reorder(op: StructuredOp, reassociate_fp: bool) -> bool:
+    "Whether the elements that `op` reduces may be combined in another order; floats only with `reassociate_fp`."
+    rounds = any(isinstance(element_type(type), AnyFloat) for type in op.result_types)
+    return all(combiner(op, i) for i in range(len(op.outputs))) and (reassociate_fp or not rounds)
 
 # %% ../../nbs/flow/10_kinds.ipynb #b9bbf04e
 class Constants:

@@ -12,10 +12,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from .form_dispatches import is_free
-from .hoisting import inputs_of
 from .kinds import Constants, is_heavy
 from .nests import discard
-from .regions import host_ops
+from .regions import host_ops, inputs_of
 from ..ir.build import Builder
 from ..ir.dialects.structured import StructuredOp
 from ..ir.passes import Pass, ops_of, producer

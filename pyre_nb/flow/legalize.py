@@ -14,7 +14,6 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..errors import CompileError
 from .globals import Symbols, load_global, referenced
-from .inlining import inline_block
 from .regions import dynamic_sizes, is_tensor
 from ..ir.build import INDEX, Builder, element_type
 from ..ir.dense import DenseAttr, dtype_of
@@ -23,7 +22,7 @@ from ..ir.dialects.flow_tensor import LiteralOp, SliceOp, UpdateOp
 from ..ir.dialects.parameters import NamedParameter
 from ..ir.dialects.structured import shape_of
 from ..ir.locations import position_of
-from ..ir.passes import Pass, all_ops, ops_named, producer, replace
+from ..ir.passes import Pass, all_ops, inline_block, ops_named, producer, replace
 from ..ir.tensors import Slice, cast, empty, extract_slice, fill, merge, shape, split
 
 # %% ../../nbs/flow/52_legalize.ipynb #38be501e
@@ -196,7 +195,7 @@ class ExpandShorthands(Pass):
             elif expansion := _EXPANSIONS.get(op.name):
                 replace(op, [expansion(Builder.before(op), op)])
             elif isinstance(op, FragmentOp):
-                inline_block(op.body.block, list(op.arguments), op)
+                replace(op, inline_block(op.body.block, op.arguments, op))
             elif op.name == "arith.select" and is_tensor(op.results[0]) and not is_tensor(op.operands[0]):
                 replace(op, [_select(Builder.before(op), op)])
             elif op.name in ("check.expect_eq_const", "check.expect_almost_eq_const"):

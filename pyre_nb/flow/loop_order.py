@@ -8,14 +8,13 @@ __all__ = ['interchange', 'memory_order', 'InterchangeGenericOps', 'OrientConsta
 # %% ../../nbs/flow/32_loop_order.ipynb #a39bf7ed
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import AnyFloat, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir.affine import AffineDimExpr
 
-from .kinds import Constants
+from .kinds import Constants, may_reorder
 from .nests import generics, rebuild, reindex, retire
 from .transposes import inverse, reorder_input
-from ..ir.bodies import combiner
-from ..ir.build import Builder, element_type
+from ..ir.build import Builder
 from ..ir.dialects.structured import GenericOp
 from ..ir.maps import selected_loops, substitute
 from ..ir.passes import Pass
@@ -37,8 +36,7 @@ def memory_order(op: GenericOp, constants: Constants, reassociate_fp: bool) -> l
     maps = [op.maps[i] for i in (len(op.inputs), *inputs)]
     seen = [loop for indexing in maps for expr in indexing.results for loop in sorted(expr.used_dims())]
     order = list(dict.fromkeys([*seen, *range(len(op.iterators))]))
-    floats = any(isinstance(element_type(type), AnyFloat) for type in op.result_types)
-    commutes = all(combiner(op, i) for i in range(len(op.outputs))) and (reassociate_fp or not floats)
+    commutes = may_reorder(op, reassociate_fp)
     reductions = [loop for loop in order if loop in op.reduction_loops] if commutes else op.reduction_loops
     return [*(loop for loop in order if loop in op.parallel_loops), *reductions]
 

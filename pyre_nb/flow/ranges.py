@@ -19,7 +19,7 @@ from ..ir.maps import selected_loops
 # %% ../../nbs/flow/55_ranges.ipynb #b8659445
 Range: TypeAlias = tuple[int, int]
 MAX_ELEMENTS = 1 << 56
-"No tensor has more elements than this, so its size in bytes cannot overflow."
+"No tensor has more elements than this, even one of dynamic shape, so its size in bytes cannot overflow."
 
 
 def full_range(type: Attribute) -> Range:

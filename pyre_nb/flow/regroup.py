@@ -22,7 +22,7 @@ from .tidy import tidy
 from ..ir.build import Builder, Size
 from ..ir.dialects.structured import GenericOp, StructuredOp, shape_of
 from ..ir.maps import loop_of
-from ..ir.passes import Pass, all_ops, ops_named, producer
+from ..ir.passes import Pass, all_ops, ops_named, producer, repoint
 from ..ir.tensors import Slice, cast, expand, extents, extract_slice, loop_index, shape
 
 # %% ../../nbs/flow/22_regroup.ipynb #774e46b2
@@ -105,8 +105,7 @@ def restate(op: Operation, sizes: Sequence[Size] | None = None) -> None:
         new = expand(b, new, unit_groups(own), own)
     if reshape_source(new) is not old:
         new = cast(b, new, old.type)
-        for use in uses:
-            use.operation.operands[use.index] = new
+        repoint(uses, new)
     discard([new, old])
 
 # %% ../../nbs/flow/22_regroup.ipynb #1f17abfe

@@ -15,7 +15,7 @@ from ..ir.build import Builder, Size, constant_of, known
 from ..ir.passes import precedes, producer
 
 # %% auto #0
-__all__ = ['DEPTH', 'ONE', 'SIZE_ARITHMETIC', 'DIVISIONS', 'Symbol', 'Monomial', 'product', 'Piece', 'refine', 'make_available']
+__all__ = ['DEPTH', 'ONE', 'SIZE_ARITHMETIC', 'Symbol', 'Monomial', 'product', 'Piece', 'refine', 'make_available']
 
 # %% ../../nbs/flow/20_shapes.ipynb #2704e22c
 DEPTH = 12
@@ -114,7 +114,7 @@ def refine(old: Sequence[Size], new: Sequence[Size]) -> list[Piece] | None:
 SIZE_ARITHMETIC = {"tensor.dim"} | {
     f"arith.{name}" for name in ("constant", "addi", "subi", "muli", "minsi", "maxsi", "cmpi", "select", "index_cast")
 }
-DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui")}
+_QUOTIENTS = {f"arith.{name}" for name in ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui")}
 
 
 def make_available(size: Size, op: Operation, depth: int = 100) -> bool:
@@ -124,7 +124,7 @@ def make_available(size: Size, op: Operation, depth: int = 100) -> bool:
     step, block = size.owner, op.parent
     if isinstance(step, Block) or block is None or step.parent is not block or precedes(step, op):
         return True
-    safe = step.name in SIZE_ARITHMETIC or (step.name in DIVISIONS and (constant_of(step.operands[1]) or 0) > 0)
+    safe = step.name in SIZE_ARITHMETIC or (step.name in _QUOTIENTS and (constant_of(step.operands[1]) or 0) > 0)
     if not safe or not depth or not all(make_available(operand, op, depth - 1) for operand in step.operands):
         return False
     block.insert_op_before(block.detach_op(step), op)

@@ -24,7 +24,7 @@ from ..ir.dialects.flow_tensor import TieShapeOp, ViewOp
 from ..ir.dialects.linalg_packing import RelayoutOp, packed_shape
 from ..ir.dialects.structured import StructuredOp, shape_of
 from ..ir.locations import position_of
-from ..ir.maps import linear, loop_of
+from ..ir.maps import falling_loops, loop_of
 from ..ir.passes import Pass, producer, replace
 from ..ir.tensors import Slice, dim, extents, merge, reassociation, shape
 
@@ -89,7 +89,7 @@ def _structured(g: Guards, op: StructuredOp) -> None:
             if (loop := loop_of(expr)) is not None:
                 g.require(size, "eq", trips[loop], f"{where} does not match the other operands")
                 continue
-            falling = {loop for loop, stride in form.terms if stride < 0} if (form := linear(expr)) else set()
+            falling = falling_loops(expr)
             for rising in (True, False):
                 corner = [
                     b.sub(n, 1) if (loop in falling) != rising and loop in expr.used_dims() else 0

@@ -10,11 +10,11 @@ __all__ = ['LONG', 'SHORTEST_PART', 'MOST_PARTS', 'FEW_PARTS', 'merge_parts', 's
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects.builtin import AnyFloat, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
-from .kinds import Constants, product_of
+from .kinds import Constants, may_reorder, product_of
 from .loop_order import interchange
 from .nests import nests, rebuild, retire
 from .regroup import compound_loops, regroup
@@ -83,7 +83,6 @@ class SplitLongReductions(Pass):
     def run(self, module: ModuleOp) -> None:
         constants = Constants(module)
         for op in nests(module):
-            rounds = any(isinstance(element_type(type), AnyFloat) for type in op.result_types)
-            commutes = all(combiner(op, i) for i in range(len(op.outputs))) and (self.reassociate_fp or not rounds)
+            commutes = may_reorder(op, self.reassociate_fp)
             if commutes and (split := choose_split(op, self.low_parallelism)) and op.results[0] not in constants:
                 split_reduction(generalize(op), *split)

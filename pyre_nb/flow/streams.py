@@ -12,16 +12,24 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from .globals import Symbols
-from .inlining import inline_block
 from .nests import users
-from .regions import captures, cursors, dynamic_sizes, escaping, host_blocks, host_ops, is_tensor, move_into
-from .workgroups import rewire
+from pyre_nb.flow.regions import (
+    captures,
+    cursors,
+    dynamic_sizes,
+    escaping,
+    host_blocks,
+    host_ops,
+    is_tensor,
+    move_into,
+    rewire,
+)
 from ..ir.build import Builder
-from ..ir.canonicalize import is_pure
 from ..ir.dialects.flow import FragmentOp
 from ..ir.dialects.stream import ExecuteOp
+from ..ir.effects import is_pure
 from ..ir.locations import fused
-from ..ir.passes import Pass, producer
+from ..ir.passes import Pass, inline_block, producer, replace
 
 # %% ../../nbs/flow/70_streams.ipynb #5c6fbf5f
 _STREAMABLE_KINDS = ("reshape", "bitcast", "empty", "splat", "clone", "slice", "update", "store")
@@ -106,7 +114,7 @@ def open_streams(module: ModuleOp) -> list[tuple[Operation, Operation]]:
         first, last = (
             b.create(ExecuteOp.name, (), (), [Region(Block())]) for b in (Builder.before(op), Builder.after(op))
         )
-        inline_block(op.body.block, list(op.arguments), op)
+        replace(op, inline_block(op.body.block, op.arguments, op))
         ends.append((first, last))
     return ends
 

@@ -26,13 +26,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from ..errors import CompileError
-from .entry_points import REFLECTION, STUB, add_strings, labels_of, public_functions
-from .globals import load_global
+from .entry_points import REFLECTION, STUB, add_strings, labels_of
+from .globals import load_global, store_global
 from .regions import dynamic_sizes, is_tensor
 from ..ir.build import INDEX, Builder, Size, constant_of, element_type
 from ..ir.dialects.util import GlobalOp
 from ..ir.locations import position_of
 from ..ir.passes import Pass
+from ..ir.symbols import public_functions
 from ..ir.tensors import Slice, extract_slice, shape
 
 # %% ../../nbs/flow/91_tflite_bindings.ipynb #6887f3fe
@@ -43,10 +44,6 @@ _LIST = TensorType(INDEX, [DYNAMIC_INDEX])
 def _variable(b: Builder, name: str, first: IntegerAttr) -> GlobalOp:
     properties = {"sym_name": StringAttr(f"{MAIN}_{name}"), "sym_visibility": StringAttr("private"), "type": first.type}
     return b.insert(GlobalOp.create(properties=properties | {"initial_value": first, "is_mutable": UnitAttr()}))
-
-
-def _store(b: Builder, value: SSAValue, variable: GlobalOp) -> None:
-    b.create("util.global.store", [value], (), (), **{"global": SymbolRefAttr(variable.sym_name)})
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Port:
     def record(self, b: Builder, sizes: Sequence[Size]) -> None:
         for each, size in zip(self.dims, sizes, strict=True):
             if isinstance(each, GlobalOp):
-                _store(b, b.index(size), each)
+                store_global(b, b.index(size), each)
 
 # %% ../../nbs/flow/91_tflite_bindings.ipynb #1e3a9d52
 def _ports(b: Builder, function: FuncOp, side: str, stem: str, types: Sequence[Attribute]) -> list[Port]:
@@ -107,7 +104,7 @@ def calculate_shapes(b: Builder, function: FuncOp, inputs: list[Port], outputs: 
             b.insert(op.clone(copies))
     variables = [each for port in outputs for each in port.dims if isinstance(each, GlobalOp)]
     for i, variable in enumerate(variables):
-        _store(b, copies[returned[i]] if returned and returned[i] in copies else b.index(-1), variable)
+        store_global(b, copies[returned[i]] if returned and returned[i] in copies else b.index(-1), variable)
 
 # %% ../../nbs/flow/91_tflite_bindings.ipynb #b0b49a82
 def _chosen(b: Builder, count: int, what: str) -> list[SSAValue]:
@@ -136,7 +133,7 @@ def _resize(b: Builder, ports: list[Port], dirty: GlobalOp) -> None:
             predicate, bound = ("eq", stated) if isinstance(stated, int) else ("sge", 0)
             inner.check(inner.compare(predicate, size, inner.index(bound)), message)
         port.record(inner, sizes)
-    _store(b, b.constant(1, i1), dirty)
+    store_global(b, b.constant(1, i1), dirty)
     b.create("func.return")
 
 # %% ../../nbs/flow/91_tflite_bindings.ipynb #439d6e4d
@@ -160,7 +157,7 @@ def _invoke(b: Builder, function: FuncOp, inputs: list[Port], outputs: list[Port
     arguments = [_shaped(b, buffer, port) for buffer, port in zip(b.block.args, inputs, strict=True)]
     call = b.create("func.call", [arguments], [port.type for port in outputs], callee=SymbolRefAttr(function.sym_name))
     buffers = [_flattened(b, value, port) for value, port in zip(call.results, outputs, strict=True)]
-    _store(b, b.constant(0, i1), dirty)
+    store_global(b, b.constant(0, i1), dirty)
     b.create("func.return", [buffers])
 
 # %% ../../nbs/flow/91_tflite_bindings.ipynb #be020118
@@ -203,7 +200,7 @@ class WrapTFLiteEntryPoints(Pass):
         _resize(_define(top, "_resize_input_shape", [INDEX, _LIST], []), inputs, dirty)
         b = _define(top, "_query_output_shape", [INDEX], [_LIST])
         calculate_shapes(stale := _when(b, load_global(b, dirty)), function, inputs, outputs)
-        _store(stale, stale.constant(0, i1), dirty)
+        store_global(stale, stale.constant(0, i1), dirty)
         _query(b, outputs, "output")
 
         b = _define(top, "", [port.buffer for port in inputs], [port.buffer for port in outputs])

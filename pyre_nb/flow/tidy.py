@@ -29,8 +29,8 @@ from .regions import is_tensor
 from .to_generics import generalize
 from ..ir.bodies import COMBINING_KINDS, combiner, contraction
 from ..ir.build import Builder, constant_of, element_type
-from ..ir.canonicalize import is_pure
 from ..ir.dialects.structured import GenericOp, StructuredOp, shape_of
+from ..ir.effects import is_pure
 from ..ir.maps import selected_loops
 from ..ir.passes import Pass, ops_of, producer, replace
 from ..ir.tensors import cast, fill

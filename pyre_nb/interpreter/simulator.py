@@ -19,7 +19,7 @@ from ..errors import ArgumentError, OptionError
 from .aievec import Span, loaded_by
 from .frames import Frame, Jump, Meaning
 from .machine import MEANINGS, Interpreter
-from .program import InterpretedFunction, public_functions
+from .program import InterpretedFunction
 from .report import Report, StrayLoad, multiply_of
 from .rounding import exact, in_lanes
 from .values import Array, numbers, passed_as, poison, setting
@@ -41,6 +41,7 @@ from ..ir.dialects.aievec_form import AIEOp
 from ..ir.locations import position_of
 from ..ir.maps import loop_of
 from ..ir.parser import parse
+from ..ir.symbols import public_functions
 from ..ir.verifier import verify
 from ..options.spelling import choose
 from ..signature import Signature

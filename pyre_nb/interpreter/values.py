@@ -26,6 +26,7 @@ from xdsl.ir import Attribute, Operation
 from ..errors import ExecutionError
 from ..ir.build import Scalable, element_type
 from ..ir.dense import DenseAttr, dtype_of, storage_of
+from ..ir.forms import mixed
 
 # %% ../../nbs/interpreter/01_values.ipynb #4bea8497
 Array: TypeAlias = np.ndarray
@@ -134,5 +135,4 @@ def numbers(op: Operation, name: str) -> list[int]:
 
 def filled_in(static: Iterable[int], dynamic: Iterable[Array]) -> list[int]:
     "`static`, with each `DYNAMIC_INDEX` replaced by the next of `dynamic`."
-    values = iter(dynamic)
-    return [int(next(values)) if size == DYNAMIC_INDEX else size for size in static]
+    return mixed(static, map(int, dynamic))

@@ -18,26 +18,15 @@ from ..errors import CompileError
 from . import fold_scalars, fold_shapes
 from .build import constant_of
 from .dialects.structured import StructuredOp
-from .effects import erase_dead as erase_dead
-from .effects import is_pure as is_pure
-from .passes import Pass, all_ops, replace
+from .effects import erase_dead, is_pure
+from .passes import Pass, all_ops, inline_block, replace
 
 # %% ../../nbs/ir/28_canonicalize.ipynb #d17959b1
-def _inline(op: Operation, block: Block, arguments: Sequence[SSAValue]) -> Sequence[SSAValue]:
-    "Move the ops of `block` in front of `op`, and give what it yields."
-    for argument, value in zip(block.args, arguments, strict=True):
-        argument.replace_all_uses_with(value)
-    *ops, terminator = block.ops
-    assert op.parent is not None
-    op.parent.insert_ops_before([block.detach_op(inner) for inner in ops], op)
-    return list(terminator.operands)
-
-
 def _fold_if(op: Operation) -> Sequence[SSAValue] | None:
     if (condition := constant_of(op.operands[0])) is None:
         return None
     arm = op.regions[0 if condition else 1].first_block
-    return [] if arm is None else _inline(op, arm, [])
+    return [] if arm is None else inline_block(arm, [], op)
 
 
 def _fold_for(op: Operation) -> Sequence[SSAValue] | None:
@@ -45,7 +34,7 @@ def _fold_for(op: Operation) -> Sequence[SSAValue] | None:
     if op.operands[0] is op.operands[1] or (lower is not None and upper is not None and lower >= upper):
         return first
     if lower is not None and upper is not None and step is not None and lower + step >= upper:
-        return _inline(op, op.regions[0].block, [op.operands[0], *first])
+        return inline_block(op.regions[0].block, [op.operands[0], *first], op)
     return None
 
 

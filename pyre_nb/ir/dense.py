@@ -105,7 +105,9 @@ def element_text(element: np.generic) -> str:
         return "true" if element else "false"
     if isinstance(element, np.integer):
         return str(element)
-    if not np.isfinite(element):
+    with np.errstate(invalid="ignore"):  # even looking at a signalling NaN of bf16 counts as invalid
+        finite = np.isfinite(element)
+    if not finite:
         return f"0x{bits_of(np.asarray(element)).item():0{2 * element.itemsize}X}"
     shortest = str(element if isinstance(element, np.floating) else element.astype(np.float32))
     digits, e, exponent = shortest.partition("e")

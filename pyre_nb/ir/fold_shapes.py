@@ -20,7 +20,7 @@ from .dense import DenseAttr
 from .dialects.structured import StructuredOp, shape_of, verify_bounds
 from .dialects.tensor import within
 from .fold_scalars import Fold
-from .passes import producer
+from .passes import producer, repoint
 from .tensors import Slice, reassociation
 
 # %% ../../nbs/ir/27_fold_shapes.ipynb #b25c4d3a
@@ -87,9 +87,7 @@ def absorb_casts(op: StructuredOp) -> None:
     for result, output in zip(op.results, op.outputs, strict=False):
         if result.type != output.type:
             uses, refined = list(result.uses), Rewriter.replace_value_with_new_type(result, output.type)
-            cast = tensors.cast(Builder.after(op), refined, result.type)
-            for use in uses:
-                use.operation.operands[use.index] = cast
+            repoint(uses, tensors.cast(Builder.after(op), refined, result.type))
 
 # %% ../../nbs/ir/27_fold_shapes.ipynb #55372dfb
 def _dropped(op: Operation, part: SSAValue) -> list[int]:

@@ -15,6 +15,7 @@ from xdsl.ir.affine import AffineMap
 
 from .build import INDEX, Builder, Size, element_type, integers, known, remembered, tensor_type
 from .dialects.structured import GenericOp, StructuredOp, shape_of
+from .forms import mixed
 from .maps import loop_of
 
 # %% auto #0
@@ -31,11 +32,7 @@ def split(sizes: Iterable[Size]) -> tuple[list[int], list[SSAValue]]:
 # %% ../../nbs/ir/22_tensors.ipynb #d890ce97
 def merge(static: Iterable[int] | Attribute, dynamic: Iterable[SSAValue]) -> list[Size]:
     "The inverse of `split`; `static` may be the attribute itself."
-    if isinstance(static, Attribute):
-        assert isinstance(static, DenseArrayBase)
-        static = static.get_values()
-    values = iter(dynamic)
-    return [known(next(values)) if size == DYNAMIC_INDEX else size for size in static]
+    return mixed(static, map(known, dynamic))
 
 # %% ../../nbs/ir/22_tensors.ipynb #80481d12
 @dataclass(frozen=True)

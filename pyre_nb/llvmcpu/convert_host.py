@@ -34,19 +34,20 @@ from ..ir.dense import DenseAttr, dtype_of
 from ..ir.dialects.flow import ExecutableOp, ExportOp
 from ..ir.dialects.llvm import POINTER
 from ..ir.dialects.parameters import NamedParameter
+from ..ir.symbols import name_of
 from .binary import DispatchEntry, ParameterEntry, TraceEntry
 from .convert_control import call_function
 from .convert_memory import address, byte_count, load_element, require_memory, to_memory
-from .converter import Buffer, Converter, Lowered, Rule, flat_types, memref_type
+from .converter import Buffer, Converter, Lowered, Rule, flat_types, require_strided
 from .floats import widen
-from .linkage import Linkage, name_of
+from .linkage import Linkage
 from ..signature import FunctionEntry, SlotEntry, seen_as
 
 # %% ../../nbs/llvmcpu/58_convert_host.ipynb #3698e3e5
 def _slots(types: Sequence[Attribute], attributes: Attribute | None = None) -> list[SlotEntry]:
     slots = []
     for i, type in enumerate(types):
-        if element_type(type) is not type and not isinstance(memref_type(type).layout, NoneAttr):
+        if element_type(type) is not type and not isinstance(require_strided(type).layout, NoneAttr):
             raise CompileError(f"a public function takes and returns scalars and contiguous buffers, and not {type}")
         strings = strings_in(attributes.data[i] if isinstance(attributes, ArrayAttr) else None)
         shape = [max(size, -1) for size in type.get_shape()] if isinstance(type, MemRefType) else []
@@ -64,13 +65,10 @@ def _as_buffer(b: Converter, lowered: Lowered, type: Attribute) -> Buffer:
 
 # %% ../../nbs/llvmcpu/58_convert_host.ipynb #45bb7d21
 def entry_point(function: Operation, linkage: Linkage, rules: Mapping[str, Rule]) -> FunctionEntry:
-    is_func = isinstance(function, func.FuncOp)
-    inputs, outputs = (
-        (function.function_type.inputs.data, function.function_type.outputs.data)
-        if isinstance(function, func.FuncOp)
-        else ((), ())
-    )
-    name = name_of(function) if is_func else "initializer"
+    name, inputs, outputs = "initializer", tuple[Attribute, ...](), tuple[Attribute, ...]()
+    if isinstance(function, func.FuncOp):
+        name, signature = name_of(function), function.function_type
+        inputs, outputs = signature.inputs.data, signature.outputs.data
     entry = FunctionEntry(
         name=name,
         symbol=linkage.new_symbol(f"pyre_{name}"),

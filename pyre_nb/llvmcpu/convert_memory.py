@@ -11,15 +11,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, IntegerAttr, NoneAttr, i1, i8, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, NoneAttr, i1, i8, i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from ..codegen.buffers import stack_bytes
 from ..errors import CompileError
 from ..ir.build import Size
 from ..ir.dialects.llvm import POINTER
+from ..ir.forms import mixed
+from ..ir.tensors import Slice, reassociation
 from .binary import ALIGNMENT
-from .converter import Buffer, Converter, Lowered, Rule, memory_type, memref_type
+from .converter import Buffer, Converter, Lowered, Rule, memory_type, require_strided
 
 # %% ../../nbs/llvmcpu/55_convert_memory.ipynb #c7d45b7d
 def address(b: Converter, buffer: Buffer, indices: Sequence[Size]) -> SSAValue:
@@ -61,41 +63,24 @@ def _prefetch(b: Converter, op: Operation) -> None:
     b.make("intr.prefetch", (access(b, op.operands)[1], *numbers), ())
 
 # %% ../../nbs/llvmcpu/55_convert_memory.ipynb #1fbf1bee
-def _static(op: Operation, name: str) -> Sequence[int]:
-    numbers = op.properties[name]
-    assert isinstance(numbers, DenseArrayBase)
-    return [int(number) for number in numbers.get_values()]
-
-
 def _mixed(b: Converter, op: Operation, *names: str) -> list[list[Size]]:
     "The lists called `names`, with the op's operands in the places that they leave open."
     dynamic: Iterator[Size] = map(b.size, op.operands[1:])
-    return [[next(dynamic) if n == DYNAMIC_INDEX else n for n in _static(op, name)] for name in names]
+    return [mixed(op.properties[name], dynamic) for name in names]
 
 
 def _subview(b: Converter, op: Operation) -> Buffer:
-    source, shape = b.buffer(op.operands[0]), memref_type(op.results[0].type).get_shape()
+    require_strided(op.results[0].type)
+    source, kept = b.buffer(op.operands[0]), Slice.of(op).kept_dims(op.results[0])
     offsets, sizes, steps = _mixed(b, op, "static_offsets", "static_sizes", "static_strides")
-    kept: list[int] = []
-    for axis, size in enumerate(_static(op, "static_sizes")):
-        if len(kept) < len(shape) and (
-            size != 1 or shape[len(kept)] == 1 or len(sizes) - axis == len(shape) - len(kept)
-        ):
-            kept.append(axis)
     strides = tuple(b.mul(source.strides[axis], steps[axis]) for axis in kept)
     return Buffer(
         address(b, source, offsets), tuple(sizes[axis] for axis in kept), strides, source.element, source.origin
     )
 
 
-def _groups(op: Operation) -> list[list[int]]:
-    groups = op.properties["reassociation"]
-    assert isinstance(groups, ArrayAttr)
-    return [[axis.value.data for axis in group] for group in groups.data]
-
-
 def _collapse(b: Converter, op: Operation) -> Buffer:
-    source, groups = b.buffer(op.operands[0]), _groups(op)
+    source, groups = b.buffer(op.operands[0]), reassociation(op)
     sizes = tuple(reduce(b.mul, [source.sizes[axis] for axis in group]) for group in groups)
     innermost = [max(group, key=lambda axis: (source.sizes[axis] != 1, axis)) for group in groups]
     return replace(source, sizes=sizes, strides=tuple(source.strides[axis] for axis in innermost))
@@ -104,14 +89,14 @@ def _collapse(b: Converter, op: Operation) -> Buffer:
 def _expand(b: Converter, op: Operation) -> Buffer:
     source, [sizes] = b.buffer(op.operands[0]), _mixed(b, op, "static_output_shape")
     strides: list[Size] = [1] * len(sizes)
-    for group, stride in zip(_groups(op), source.strides, strict=True):
+    for group, stride in zip(reassociation(op), source.strides, strict=True):
         for axis in reversed(group):
             strides[axis], stride = stride, b.mul(stride, sizes[axis])
     return replace(source, sizes=tuple(sizes), strides=tuple(strides))
 
 # %% ../../nbs/llvmcpu/55_convert_memory.ipynb #8433960f
 def _cast(b: Converter, op: Operation) -> Buffer:
-    source, type = b.buffer(op.operands[0]), memref_type(op.results[0].type)
+    source, type = b.buffer(op.operands[0]), require_strided(op.results[0].type)
     sizes = tuple(stated if stated >= 0 else size for stated, size in zip(type.get_shape(), source.sizes, strict=True))
     strides = tuple(
         known if stated is None else stated
@@ -127,7 +112,7 @@ def _view(b: Converter, op: Operation) -> Buffer:
 
 def _reinterpret(b: Converter, op: Operation) -> Buffer:
     source = b.buffer(op.operands[0])
-    if not isinstance(memref_type(op.operands[0].type).layout, NoneAttr):
+    if not isinstance(require_strided(op.operands[0].type).layout, NoneAttr):
         raise CompileError("memref.reinterpret_cast is supported only on a memref without an offset or strides")
     [offset], sizes, strides = _mixed(b, op, "static_offsets", "static_sizes", "static_strides")
     pointer = b.step(source.pointer, offset, memory_type(source.element))
@@ -164,7 +149,7 @@ def require_memory(b: Converter, op: Operation, pointer: SSAValue, size: SSAValu
 
 
 def _alloc(b: Converter, op: Operation) -> Buffer:
-    if not isinstance(memref_type(op.results[0].type).layout, NoneAttr):
+    if not isinstance(require_strided(op.results[0].type).layout, NoneAttr):
         raise CompileError(f"cannot allocate {op.results[0].type}; only views may have an offset or strides")
     shape = b.contiguous(b.context, op.results[0].type, map(b.size, op.operands))
     if op.name == "memref.alloca":
@@ -186,7 +171,7 @@ def _dealloc(b: Converter, op: Operation) -> None:
 # %% ../../nbs/llvmcpu/55_convert_memory.ipynb #674dfa5b
 def _copy(b: Converter, op: Operation) -> None:
     source, target = map(b.buffer, op.operands)
-    both_whole = all(isinstance(memref_type(operand.type).layout, NoneAttr) for operand in op.operands)
+    both_whole = all(isinstance(require_strided(operand.type).layout, NoneAttr) for operand in op.operands)
     outer = len(source.sizes)
     run: Size = 1
     while outer and (

@@ -14,10 +14,11 @@ from ..errors import CompileError
 from ..ir.build import Builder
 from ..ir.dialects.cpu_tiles import TILE_DOTS, TileDotOp, TileMoveOp, TileZeroOp
 from ..ir.passes import ops_named
+from ..ir.symbols import name_of
 from .convert_dots import require_instruction
 from .convert_memory import access
 from .converter import Converter, Rule
-from .linkage import Linkage, name_of
+from .linkage import Linkage
 
 # %% ../../nbs/llvmcpu/86_convert_tiles.ipynb #1a00786a
 def _intrinsic(b: Converter, name: str, *operands: SSAValue | int) -> None:

@@ -16,6 +16,7 @@ from ..errors import CompileError, OptionError
 from ..flow.entry_points import EXECUTION, strings_in
 from ..ir.locations import position_of
 from ..ir.passes import Pass
+from ..ir.symbols import is_public
 from .convert_arith import ARITH_RULES
 from .convert_control import CONTROL_RULES, convert_function
 from .convert_dots import DOT_RULES
@@ -55,7 +56,7 @@ def _convert(op: Operation, linkage: Linkage, *, in_executable: bool) -> None:
             convert_function(op, linkage, rules, is_kernel=in_executable)
             if op.name == "util.initializer":
                 linkage.manifest["initializers"].append(entry_point(op, linkage, rules))
-            elif not in_executable and op.get_attr_or_prop("sym_visibility") in (None, StringAttr("public")):
+            elif not in_executable and is_public(op):
                 linkage.manifest["functions"].append(entry_point(op, linkage, rules))
         except CompileError as error:
             error.position = error.position or position_of(op)

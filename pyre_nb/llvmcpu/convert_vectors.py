@@ -57,8 +57,7 @@ def _store(b: Converter, op: Operation) -> None:
         if (mask := _filling_mask(b, buffer, lanes)) is None:
             b.store(stored, pointer, buffer.item_size)
         else:
-            full = b.shuffle(stored, stored, [*range(lanes), *[-1] * (lanes_of(mask.type) - lanes)])
-            b.make("intr.masked.store", (full, pointer, mask), ())
+            b.make("intr.masked.store", (b.lengthened(stored, lanes_of(mask.type)), pointer, mask), ())
 
 # %% ../../nbs/llvmcpu/56_convert_vectors.ipynb #f9ac4c42
 def _lanes_below(b: Converter, bound: SSAValue, cut: range) -> SSAValue:
@@ -142,9 +141,7 @@ def _shuffle(b: Converter, op: Operation) -> Lowered:
     (x, y), mask = map(b.whole, op.operands), op.properties["mask"]
     assert isinstance(mask, DenseArrayBase)
     first, width = lanes_of(x.type), max(lanes_of(x.type), lanes_of(y.type))
-    x, y = (
-        v if (n := lanes_of(v.type)) == width else b.shuffle(v, v, [*range(n), *[-1] * (width - n)]) for v in (x, y)
-    )
+    x, y = (v if lanes_of(v.type) == width else b.lengthened(v, width) for v in (x, y))
     lanes = [int(lane if lane < first else lane - first + width) for lane in mask.get_values()]
     return tuple(b.shuffle(x, y, lanes[cut.start : cut.stop]) for cut in b.cuts(op.results[0].type))
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Pieces', 'Lowered', 'CONSTANT_OPS', 'Rule', 'register_type', 'memory_type', 'cuts', 'piece_types', 'Buffer',
-           'memref_type', 'Values', 'flat_types', 'Operands', 'Calls', 'record_size', 'Converter']
+           'require_strided', 'Values', 'flat_types', 'Operands', 'Calls', 'record_size', 'Converter']
 
 # %% ../../nbs/llvmcpu/52_converter.ipynb #985c20ff
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -99,7 +99,8 @@ class Buffer:
         return dtype_of(self.element).itemsize
 
 
-def memref_type(type: Attribute) -> MemRefType[Attribute]:
+def require_strided(type: Attribute) -> MemRefType[Attribute]:
+    "`type`, if it is a memref that sizes and strides describe."
     if not isinstance(type, MemRefType) or not isinstance(type.layout, NoneAttr | StridedLayoutAttr):
         raise CompileError(f"{type} cannot be converted to LLVM; it must be a memref with a rank and plain strides")
     return type
@@ -129,7 +130,7 @@ class Values(LLVMBuilder):
         self, pointer: SSAValue, type: Attribute, dynamic: Iterable[Size], origin: SSAValue | None = None
     ) -> Buffer:
         "The row-major buffer of `type`, given the sizes of its `?`s."
-        memref, unknown = memref_type(type), iter(dynamic)
+        memref, unknown = require_strided(type), iter(dynamic)
         sizes = tuple(size if size >= 0 else next(unknown) for size in memref.get_shape())
         strides: list[Size] = [1]
         for size in sizes[:0:-1]:
@@ -140,7 +141,7 @@ class Values(LLVMBuilder):
         flat: list[SSAValue] = []
         for value in values:
             if isinstance(found := self.lookup(value), Buffer):
-                type = memref_type(value.type)
+                type = require_strided(value.type)
                 sizes = [size for size, stated in zip(found.sizes, type.get_shape(), strict=True) if stated < 0]
                 strides = [s for s, stated in zip(found.strides, _stated_strides(type), strict=False) if stated is None]
                 found = (found.pointer, *map(self.index, sizes + strides))
@@ -221,8 +222,7 @@ class Operands(Values):
             raise CompileError("this op needs the lanes of its vector one by one, so the vector cannot be scalable")
         for piece in others:
             have, more = lanes_of(joined.type), lanes_of(piece.type)
-            padded = self.shuffle(piece, piece, [*range(more), *[-1] * (have - more)])
-            joined = self.shuffle(joined, padded, range(have + more))
+            joined = self.shuffle(joined, self.lengthened(piece, have), range(have + more))
         return joined
 
     def split(self, whole: SSAValue) -> Pieces:
@@ -284,7 +284,7 @@ class Calls(Operands):
     def read_record(self, record: SSAValue, types: Sequence[Attribute]) -> list[SSAValue]:
         return [self.load(field, type) for type, field in zip(types, self._fields(record, types), strict=True)]
 
-
+# %% ../../nbs/llvmcpu/52_converter.ipynb #67ec1fed
 def record_size(types: Iterable[Attribute]) -> int:
     "Results, and the values that a parallel loop captures, are passed in memory, with a word for each lane."
     most_vscale = 16

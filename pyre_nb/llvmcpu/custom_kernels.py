@@ -19,10 +19,10 @@ from ..ir.build import bit_width, is_scalable
 from ..ir.dialects.cpu import Dot
 from ..ir.dialects.vector_reduce import ContractOp
 from ..ir.maps import selected_loops
-from ..ir.passes import Pass
+from ..ir.passes import Pass, repoint
 from .groups_in_rows import grouped
 from .tile_kernels import lower_to_tiles
-from .vector_builder import VectorBuilder, apply_rules, lanes_of, shape_of, vector_of
+from .vector_builder import VectorBuilder, all_lanes, apply_rules, shape_of, vector_of
 from ..options.dot_products import Choice, choose_dot, narrow_kind, narrow_source, tile_dot
 from ..options.target_attribute import target_of
 
@@ -78,7 +78,7 @@ def dot_steps(
     "The rows of `sums`, each plus the products of its row of `left` with the columns of `right`."
     steps, updated = shape_of(left[0])[0], list(sums)
     for step in range(steps):
-        y = right if steps == 1 else b.pick(lanes_of(right)[step::steps])
+        y = right if steps == 1 else b.pick(all_lanes(right)[step::steps])
         for i, row in enumerate(left):
             x = b.broadcast(b.extract(row, (step,)), shape_of(y))
             updated[i] = b.value(choice.dot.name, [updated[i], *((y, x) if choice.swapped else (x, y))], sums[i].type)
@@ -99,7 +99,7 @@ def weave(b: VectorBuilder, rows: Sequence[SSAValue]) -> list[SSAValue]:
 
 def unweave(b: VectorBuilder, woven: Sequence[SSAValue], shape: tuple[int, ...]) -> SSAValue:
     height, width = (1, *shape)[-2:]
-    lanes = dict(zip(squares(height, width), lanes_of(*woven), strict=True))
+    lanes = dict(zip(squares(height, width), all_lanes(*woven), strict=True))
     return b.assemble([b.pick([lanes[i, j] for j in range(width)]) for i in range(height)], shape)
 
 # %% ../../nbs/llvmcpu/82_custom_kernels.ipynb #39ce5668
@@ -129,9 +129,7 @@ def carry_woven(op: ContractOp) -> bool:
         return False
     before, after, uses = VectorBuilder.before(loop), VectorBuilder.after(loop), list(loop.results[number].uses)
     loop.operands[3 + number] = before.assemble(weave(before, before.rows(loop.operands[3 + number])), shape)
-    plain = unweave(after, after.rows(loop.results[number]), shape)
-    for use in uses:
-        use.operation.operands[use.index] = plain
+    repoint(uses, unweave(after, after.rows(loop.results[number]), shape))
     return True
 
 # %% ../../nbs/llvmcpu/82_custom_kernels.ipynb #420ee7ba

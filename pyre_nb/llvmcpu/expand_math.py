@@ -15,10 +15,10 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, f32, f64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..ir.build import INDEX, bit_width, constant_of, element_type
-from ..ir.passes import Pass, producer
+from ..ir.passes import Pass
 from . import exponentials, logarithms, trigonometry
-from .polynomials import Number, compare, convert, where
-from .vector_builder import VectorBuilder, apply_rules
+from .formulas import Number, compare, convert, where
+from .vector_builder import VectorBuilder, apply_rules, unbroadcast
 from ..options.target_attribute import target_of
 
 # %% ../../nbs/llvmcpu/34_expand_math.ipynb #37b6691d
@@ -50,12 +50,6 @@ def known_power(x: Number, exponent: float | None) -> Number | None:
         return whole_power(x if exponent >= 0 else 1 / x, abs(int(exponent)))
     return None
 
-
-def _known(value: SSAValue) -> int | float | None:
-    "The constant in every lane of `value`, if there is one."
-    broadcast = producer(value, "vector.broadcast")
-    return constant_of(broadcast.operands[0] if broadcast else value)
-
 # %% ../../nbs/llvmcpu/34_expand_math.ipynb #c5fd4de9
 def _fpowi(x: Number, n: Number) -> Number:
     is_odd, y = compare(n & 1, "ne", 0), convert(n, f64)
@@ -66,7 +60,7 @@ def _fpowi(x: Number, n: Number) -> Number:
 
 
 def _ipowi(x: Number, n: Number) -> Number:
-    if (exponent := _known(n.value)) is not None and exponent >= 0:
+    if (exponent := constant_of(unbroadcast(n.value))) is not None and exponent >= 0:
         return whole_power(x, int(exponent))
     b, types = x.b, [x.value.type] * 3
     bounds = [b.index(bound) for bound in (0, bit_width(x.value.type), 1)]
@@ -89,7 +83,7 @@ def expand(b: VectorBuilder, op: Operation, fused: bool) -> list[SSAValue] | Non
     element = element_type(x.value.type)
     working = f64 if element == f64 else f32
     x = convert(x, working)
-    if op.name in ("math.powf", "math.fpowi") and (power := known_power(x, _known(rest[0].value))):
+    if op.name in ("math.powf", "math.fpowi") and (power := known_power(x, constant_of(unbroadcast(rest[0].value)))):
         result = power
     elif op.name == "math.rsqrt":
         result = 1 / x.op("math.sqrt")

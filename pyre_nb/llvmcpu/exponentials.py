@@ -11,7 +11,7 @@ import math
 
 from xdsl.dialects.builtin import f32, f64
 
-from pyre_nb.llvmcpu.polynomials import (
+from pyre_nb.llvmcpu.formulas import (
     Number,
     at_most,
     clamp,

@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from ..ir.build import INDEX, Builder
 from ..ir.dialects.flow import ExecutableOp
 from ..ir.passes import Pass, all_ops, ops_named, replace
-from .linkage import name_of
+from ..ir.symbols import name_of
 from ..options.target_attribute import TARGET_ATTRIBUTE
 
 # %% ../../nbs/llvmcpu/50_link_executables.ipynb #a42e7a91

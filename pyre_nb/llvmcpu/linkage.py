@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['IMPORT_KEY', 'CONSTANT_KEY', 'CONSTANT_KEYS', 'SERVICE_PREFIX', 'IMPORT_COUNT', 'MANIFEST', 'CONSTANTS',
-           'open_global', 'Linkage', 'name_of', 'to_attribute', 'from_attribute']
+           'open_global', 'Linkage', 'to_attribute', 'from_attribute']
 
 # %% ../../nbs/llvmcpu/51_linkage.ipynb #97136981
 import re
@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, Operation, Region
 from ..errors import CompileError, Position
 from ..ir.dense import DenseAttr
 from ..ir.locations import position_of
+from ..ir.symbols import name_of
 from .binary import FailureEntry, Manifest, ParameterEntry, TableKind
 from ..options.target_attribute import target_of
 
@@ -118,11 +119,6 @@ class Linkage(_Tables):
                     return self._scopes[around][name]
             around = around.parent_op()
         raise CompileError(f"nothing is called @{name}", position_of(scope))
-
-# %% ../../nbs/llvmcpu/51_linkage.ipynb #ef5162b2
-def name_of(op: Operation) -> str:
-    name = op.get_attr_or_prop("sym_name")
-    return name.data if isinstance(name, StringAttr) else ""
 
 # %% ../../nbs/llvmcpu/51_linkage.ipynb #2a107965
 MANIFEST, CONSTANTS = "pyre.manifest", "pyre.constants"

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import f32, f64, i32
 
 from ..ir.build import bit_width, element_type
 from .exponentials import LN2_HIGH, LN2_LOW, exp2_wide
-from pyre_nb.llvmcpu.polynomials import (
+from pyre_nb.llvmcpu.formulas import (
     Number,
     compare,
     convert,

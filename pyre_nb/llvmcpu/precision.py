@@ -12,14 +12,13 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, f16, f32
 from xdsl.ir import Operation, SSAValue
 
 from ..ir.build import Builder, constant_of, element_type, with_element
-from ..ir.passes import Pass, ops_named, producer, replace
-from .vector_builder import VectorBuilder, apply_rules
+from ..ir.passes import Pass, ops_named, replace
+from .vector_builder import VectorBuilder, apply_rules, unbroadcast
 
 # %% ../../nbs/llvmcpu/35_precision.ipynb #0da42d68
 def widened(b: VectorBuilder, value: SSAValue) -> SSAValue:
     "`value` in f32, with its shape."
-    broadcast = producer(value, "vector.broadcast")
-    number = constant_of(broadcast.operands[0] if broadcast else value)
+    number = constant_of(unbroadcast(value))
     return b.cast(value, f32) if number is None else b.constant(number, with_element(value.type, f32))
 
 

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ..ir.build import element_type
-from ..ir.canonicalize import erase_dead
+from ..ir.effects import erase_dead
 from ..ir.passes import Pass, all_ops, producer, replace
 from .transfer_lowering import extracts_lane, is_broadcast_lane
 from .unroll_vectors import copy_on, is_elementwise

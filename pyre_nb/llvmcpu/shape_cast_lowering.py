@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ..ir.passes import Pass
-from .vector_builder import VectorBuilder, apply_rules, lanes_of, shape_of
+from .vector_builder import VectorBuilder, all_lanes, apply_rules, shape_of
 
 # %% ../../nbs/llvmcpu/24_shape_cast_lowering.ipynb #26b5620e
 def lower_shape_cast(b: VectorBuilder, op: Operation) -> list[SSAValue] | None:
@@ -21,7 +21,7 @@ def lower_shape_cast(b: VectorBuilder, op: Operation) -> list[SSAValue] | None:
         return None
     if shape[-1] == shape_of(source)[-1]:
         return [b.assemble(b.rows(source), shape)]
-    return [b.assemble(b.regroup(lanes_of(*b.rows(source)), shape[-1]), shape)]
+    return [b.assemble(b.regroup(all_lanes(*b.rows(source)), shape[-1]), shape)]
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from ..ir.passes import producer, replace
 from ..ir.tensors import Slice
 from .groups_in_rows import along
 from .transfer_lowering import Transfer
-from .vector_builder import VectorBuilder, shape_of
+from .vector_builder import VectorBuilder, shape_of, unbroadcast
 from ..options.dot_products import groups_at_once
 
 # %% ../../nbs/llvmcpu/85_tile_kernels.ipynb #754c058d
@@ -176,8 +176,7 @@ def scratch_for(b: Builder, sums: SSAValue) -> tuple[SSAValue, list[SSAValue], d
 
 
 def start_sums(b: Builder, block: Block, start: SSAValue) -> None:
-    splat = producer(start, "vector.broadcast")
-    if repr(constant_of(splat.operands[0] if splat else start)) in ("0", "0.0"):  # and not -0.0
+    if repr(constant_of(unbroadcast(start))) in ("0", "0.0"):  # and not -0.0
         for tile, _, _ in block.tiles():
             b.create("cpu.tile_zero", tile=IntegerAttr(tile, 64))
     else:

@@ -37,8 +37,8 @@ from pyre_nb.llvmcpu.vector_builder import (
     Position,
     UnrollError,
     VectorBuilder,
+    all_lanes,
     apply_rules,
-    lanes_of,
     numbers,
     positions,
     shape_of,
@@ -194,7 +194,7 @@ def read_every_other(b: VectorBuilder, transfer: Transfer, position: Position, p
     "Like `read_row`, skipping every second element."
     width = transfer.shape[-1]
     later = replace(transfer, start=(*transfer.start[:-1], b.index(b.add(transfer.start[-1], width - 1))))
-    first, second = (lanes_of(read_row(b, half, position, padding)) for half in (transfer, later))
+    first, second = (all_lanes(read_row(b, half, position, padding)) for half in (transfer, later))
     return b.pick((first + second[1:])[::2])
 
 # %% ../../nbs/llvmcpu/21_transfer_lowering.ipynb #2e6a3934

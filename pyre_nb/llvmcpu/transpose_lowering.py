@@ -18,8 +18,8 @@ from ..ir.passes import Pass, producer
 from pyre_nb.llvmcpu.vector_builder import (
     Lane,
     VectorBuilder,
+    all_lanes,
     apply_rules,
-    lanes_of,
     numbers,
     positions,
     shape_of,
@@ -38,13 +38,13 @@ def transpose_rows(b: VectorBuilder, rows: Sequence[SSAValue]) -> list[SSAValue]
     rounds = (min(height, width) - 1).bit_length()
     padded = 1 << rounds
     if height <= width:
-        deck = lanes_of(*rows, *[rows[-1]] * (padded - height))
+        deck = all_lanes(*rows, *[rows[-1]] * (padded - height))
         for _ in range(rounds):
-            deck = lanes_of(*b.regroup(_interleaved(deck), width))
+            deck = all_lanes(*b.regroup(_interleaved(deck), width))
         return [b.pick(deck[column * padded :][:height]) for column in range(width)]
     columns = b.regroup([(row, min(lane, width - 1)) for row in rows for lane in range(padded)], height)
     for _ in range(rounds):
-        deck = lanes_of(*columns)
+        deck = all_lanes(*columns)
         columns = b.regroup(deck[::2] + deck[1::2], height)
     return columns[:width]
 
@@ -55,13 +55,13 @@ def _chunks(lanes: Sequence[Lane], size: int) -> list[Sequence[Lane]]:
 
 def _unpacked(x: SSAValue, y: SSAValue, half: int, size: int) -> list[Lane]:
     "In each quad, that `half` of the lanes of `x` and of `y`, taking turns `size` at a time."
-    quads = zip(*(_chunks(lanes_of(row), 2)[half::2] for row in (x, y)), strict=True)
+    quads = zip(*(_chunks(all_lanes(row), 2)[half::2] for row in (x, y)), strict=True)
     return [lane for p, q in quads for at in range(0, 2, size) for lane in (*p[at : at + size], *q[at : at + size])]
 
 
 def _dealt(x: SSAValue, y: SSAValue, half: int) -> list[Lane]:
     "The even or the odd quads of `x` and `y`."
-    return [lane for quad in _chunks(lanes_of(x, y), 4)[half::2] for lane in quad]
+    return [lane for quad in _chunks(all_lanes(x, y), 4)[half::2] for lane in quad]
 
 
 def transpose_by_quads(b: VectorBuilder, rows: Sequence[SSAValue]) -> list[SSAValue]:
@@ -76,7 +76,7 @@ def transpose_by_quads(b: VectorBuilder, rows: Sequence[SSAValue]) -> list[SSAVa
         apart = 1 << bit
         rows = [b.pick(pick(rows[i & ~apart], rows[i | apart], i >> bit & 1)) for i in range(len(rows))]
     rows = [rows[i & ~3 | (0, 2, 1, 3)[i & 3]] for i in range(len(rows))]  # the first two rounds swap two bits
-    return list(rows) if len(rows) > 4 else [b.pick(_chunks(lanes_of(row), 4)[q]) for q in (0, 1) for row in rows]
+    return list(rows) if len(rows) > 4 else [b.pick(_chunks(all_lanes(row), 4)[q]) for q in (0, 1) for row in rows]
 
 # %% ../../nbs/llvmcpu/23_transpose_lowering.ipynb #0cdddbca
 def _repeats_along(value: SSAValue, axis: int) -> bool:

@@ -14,7 +14,7 @@ from xdsl.dialects.vector import CombiningKindAttr, CombiningKindFlag
 from xdsl.ir import SSAValue
 
 from ..ir.build import INDEX
-from pyre_nb.llvmcpu.polynomials import (
+from pyre_nb.llvmcpu.formulas import (
     Number,
     compare,
     convert,

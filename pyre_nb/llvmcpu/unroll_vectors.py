@@ -20,18 +20,19 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..errors import CompileError
 from ..ir.build import Scalable, Size, constant_of, element_type, integers
-from ..ir.canonicalize import erase_dead
+from ..ir.effects import erase_dead
 from ..ir.locations import position_of
-from ..ir.passes import Pass, all_ops, producer, replace
+from ..ir.passes import Pass, all_ops, replace
 from pyre_nb.llvmcpu.vector_builder import (
     Position,
     UnrollError,
     VectorBuilder,
+    all_lanes,
     functions,
-    lanes_of,
     numbers,
     positions,
     shape_of,
+    unbroadcast,
     vector_of,
 )
 
@@ -76,8 +77,7 @@ def copy_on(b: VectorBuilder, op: Operation, operands: Sequence[SSAValue], type:
 
 
 def _repeated(row: SSAValue) -> bool:
-    broadcast = producer(row, "vector.broadcast")
-    return not shape_of(broadcast.operands[0] if broadcast else row) or constant_of(row) is not None
+    return not shape_of(unbroadcast(row)) or constant_of(row) is not None
 
 # %% ../../nbs/llvmcpu/25_unroll_vectors.ipynb #941c30ed
 def unroll_elementwise(b: Unroller, op: Operation) -> list[SSAValue] | None:
@@ -136,8 +136,8 @@ def _insert_slice(b: Unroller, op: Operation) -> list[SSAValue]:
     rows = dict(zip(positions(shape_of(whole)[:-1]), b.rows(whole), strict=True))
     for position, row in zip(positions(shape_of(part)[:-1]), b.rows(part), strict=True):
         place = tuple(map(add, outer, (0,) * (len(outer) - len(position)) + position))
-        lanes = lanes_of(rows[place])
-        lanes[first : first + shape_of(row)[0]] = lanes_of(row)
+        lanes = all_lanes(rows[place])
+        lanes[first : first + shape_of(row)[0]] = all_lanes(row)
         rows[place] = b.pick(lanes)
     return list(rows.values())
 
@@ -151,7 +151,7 @@ def _slice(b: Unroller, op: Operation) -> list[SSAValue]:
     source, shape = op.operands[0], shape_of(op.results[0])
     *outer, first = _offsets(op)
     rows = [b.extract(source, tuple(map(add, position, outer))) for position in positions(shape[:-1])]
-    return [row if shape_of(row) == shape[-1:] else b.pick(lanes_of(row)[first : first + shape[-1]]) for row in rows]
+    return [row if shape_of(row) == shape[-1:] else b.pick(all_lanes(row)[first : first + shape[-1]]) for row in rows]
 
 # %% ../../nbs/llvmcpu/25_unroll_vectors.ipynb #f3646582
 def _mask(b: Unroller, op: Operation) -> list[SSAValue]:

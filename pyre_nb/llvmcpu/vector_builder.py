@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Position', 'Lane', 'Rule', 'shape_of', 'vector_of', 'UnrollError', 'unrolled', 'positions', 'numbers', 'Cursor',
-           'BoundsBuilder', 'origin', 'PartBuilder', 'lanes_of', 'VectorBuilder', 'functions', 'apply_rules']
+           'BoundsBuilder', 'origin', 'unbroadcast', 'PartBuilder', 'all_lanes', 'VectorBuilder', 'functions',
+           'apply_rules']
 
 # %% ../../nbs/llvmcpu/20_vector_builder.ipynb #50657aad
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,14 +14,15 @@ from functools import cache
 from itertools import product
 from typing import TypeAlias, cast
 
-from xdsl.dialects.builtin import DenseArrayBase, IntegerType, MemRefType, ModuleOp, VectorType, i1
+from xdsl.dialects.builtin import MemRefType, ModuleOp, VectorType, i1
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 
 from ..errors import CompileError
+from ..ir import forms
 from ..ir.build import INDEX, Builder, Scalable, Size, element_type, integers, known, vector_shape, vector_type
-from ..ir.canonicalize import erase_dead
 from ..ir.dense import DenseAttr
-from ..ir.passes import all_ops, ops_named, replace
+from ..ir.effects import erase_dead
+from ..ir.passes import all_ops, ops_named, producer, replace
 
 # %% ../../nbs/llvmcpu/20_vector_builder.ipynb #6f4caa57
 Position: TypeAlias = tuple[int, ...]
@@ -54,7 +56,7 @@ def positions(shape: Sequence[int]) -> list[Position]:
 
 def numbers(op: Operation, name: str) -> tuple[int, ...]:
     "The `array<i64: ...>` property `name` of `op`."
-    return tuple(cast(DenseArrayBase[IntegerType], op.properties[name]).get_values())
+    return forms.numbers(op.properties[name])
 
 # %% ../../nbs/llvmcpu/20_vector_builder.ipynb #052f3e76
 def _loop_or_branch(block: Block) -> Operation | None:
@@ -172,6 +174,11 @@ def origin(op: Operation, position: Position) -> tuple[SSAValue, Position] | Non
             return (source, (lane, *position[1:])) if lane < width else (op.operands[1], (lane - width, *position[1:]))
     return None
 
+# %% ../../nbs/llvmcpu/20_vector_builder.ipynb #3517c1dc
+def unbroadcast(value: SSAValue) -> SSAValue:
+    "What `value` repeats if it is a broadcast, and otherwise `value`."
+    return op.operands[0] if (op := producer(value, "vector.broadcast")) else value
+
 # %% ../../nbs/llvmcpu/20_vector_builder.ipynb #b36e42f4
 class PartBuilder(BoundsBuilder):
     "Takes vectors apart and puts them together."
@@ -218,7 +225,7 @@ class PartBuilder(BoundsBuilder):
 Lane: TypeAlias = tuple[SSAValue, int]
 
 
-def lanes_of(*rows: SSAValue) -> list[Lane]:
+def all_lanes(*rows: SSAValue) -> list[Lane]:
     "The lanes of `rows`, laid end to end."
     return [(row, lane) for row in rows for lane in unrolled(shape_of(row)[0])]
 
@@ -242,7 +249,7 @@ class VectorBuilder(PartBuilder):
             return self.assemble([self.extract(row, (lane,)) for row, lane in lanes], (len(lanes),))
         if len(sources) > 2:
             half = (len(lanes) + 1) // 2
-            return self.pick(lanes_of(self.pick(lanes[:half]), self.pick(lanes[half:])))
+            return self.pick(all_lanes(self.pick(lanes[:half]), self.pick(lanes[half:])))
         # LLVM shuffles only rows of one width.
         x, y = (
             self.shuffle(row, row, [i % shape_of(row)[0] for i in range(width)]) for row in (sources[0], sources[-1])

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Levels', 'TypeConversion', 'Preprocessing', 'GlobalOptimization', 'Forms', 'DataTiling', 'DispatchCreation',
-           'Bindings', 'Scheduling', 'CodeGeneration', 'Input', 'Debugging']
+           'Bindings', 'Scheduling', 'Machine', 'CodeGeneration', 'Input', 'Debugging']
 
 # %% ../../nbs/options/16_flag_groups.ipynb #111bafe7
 from pyre_nb.options.flag import (
@@ -276,8 +276,8 @@ class Scheduling:
     )
 
 # %% ../../nbs/options/16_flag_groups.ipynb #bd46ae97
-class CodeGeneration:
-    "Code generation"
+class Machine:
+    "Target machine"
 
     target_triple = Flag(
         "iree-llvmcpu-target-triple",
@@ -298,6 +298,16 @@ class CodeGeneration:
     target_abi = Flag(
         "iree-llvmcpu-target-abi", TEXT, "", "The calling convention. RISC-V has one, lp64d, which is the default."
     )
+    target_backends = Flag("iree-hal-target-backends", one_of("llvm-cpu"), "llvm-cpu", "The back end.")
+    target_device = Flag("iree-hal-target-device", one_of("local", "llvm-cpu"), "local", "The device.")
+    local_target_device_backends = Flag(
+        "iree-hal-local-target-device-backends", one_of("llvm-cpu"), "llvm-cpu", "The local device's back end."
+    )
+
+# %% ../../nbs/options/16_flag_groups.ipynb #75f55dc7
+class CodeGeneration:
+    "Code generation"
+
     reassociate_fp_reductions = Flag(
         "iree-llvmcpu-reassociate-fp-reductions",
         BOOLEAN,
@@ -343,11 +353,6 @@ class CodeGeneration:
         one_of("none", "linalg-copy", "vector-transfers"),
         "none",
         "Give ragged tiles a slow path through a padded buffer, in place of masks.",
-    )
-    target_backends = Flag("iree-hal-target-backends", one_of("llvm-cpu"), "llvm-cpu", "The back end.")
-    target_device = Flag("iree-hal-target-device", one_of("local", "llvm-cpu"), "local", "The device.")
-    local_target_device_backends = Flag(
-        "iree-hal-local-target-device-backends", one_of("llvm-cpu"), "llvm-cpu", "The local device's back end."
     )
 
 # %% ../../nbs/options/16_flag_groups.ipynb #8cd48184

@@ -30,12 +30,12 @@ from ..api.trials import made_up_arguments
 from ..display.highlighting import highlighted
 from ..display.markup import first_few
 from ..errors import OptionError, PyreError
-from ..interpreter.program import public_functions
 from ..ir.dialects.flow import DispatchOp, ExportOp, kernel_of
 from ..ir.dialects.structured import StructuredOp
 from ..ir.locations import position_of
 from ..ir.passes import all_ops, ops_of
 from ..ir.printer import to_text
+from ..ir.symbols import public_functions
 from ..llvmcpu.serialize import serialize
 from ..options.flag import LEVELS
 from ..options.flags import Options

@@ -21,7 +21,7 @@ from ..errors import OptionError, PyreError
 from ..ir.build import element_type
 from ..ir.dialects.structured import StructuredOp
 from ..ir.passes import ops_of
-from ..options.flag_groups import CodeGeneration, DataTiling
+from ..options.flag_groups import CodeGeneration, DataTiling, Machine
 from ..options.flags import Options, flags_of
 from .figures import GREEN, GREY, INK, ORANGE, PURPLE, SKY, Piece, new_figure, note, picture, table
 from .specimens import Exhibit, Specimen, compiling, name_of, numbered, shortened, specimen_of
@@ -84,7 +84,7 @@ def ops_in(specimen: Specimen) -> dict[str, ModuleOp]:
 
 
 def _for_kernels(options: Options) -> Options:
-    kept = [flag.attribute for group in (DataTiling, CodeGeneration) for flag in flags_of(group)]
+    kept = [flag.attribute for group in (DataTiling, Machine, CodeGeneration) for flag in flags_of(group)]
     return Options(**{name: value for name, value in options.given.items() if name in kept})
 
 # %% ../../nbs/viz/35_vector_sizes.ipynb #35dd5108

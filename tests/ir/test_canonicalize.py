@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from pyre_nb.ir.canonicalize import CSE, Canonicalize, is_pure, simplify
+from pyre_nb.ir.canonicalize import CSE, Canonicalize, simplify
+from pyre_nb.ir.effects import is_pure
 from pyre_nb.ir.parser import parse
 from pyre_nb.ir.passes import all_ops
 

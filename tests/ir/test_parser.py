@@ -58,6 +58,13 @@ def test_any_bits_survive_printing(element, memory):
     assert constant(str(scalar)) == scalar
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("element", "bits"), [("bf16", "0x7F81"), ("f16", "0x7C01"), ("f32", "0x7F800001")])
+def test_a_signalling_nan_prints_without_a_warning(element, bits):
+    constant = f"dense<[{bits}, 1.0]> : tensor<2x{element}>"
+    assert constant in str(parse(f"%x = arith.constant {constant}"))
+
+
 def test_a_splat_stays_small():
     module = parse("%c = arith.constant dense<1.5> : tensor<100000x100000xf32>")
     assert module.body.block.first_op.value.stored.nbytes == 4 and len(str(module)) < 120

@@ -27,9 +27,9 @@ from ...errors import CompileError
 from .sizes import Atom, Dim, Symbolic, as_atom, atom, equal, is_natural, less, maximum, spelled
 from ...ir import build, tensors
 from ...ir.build import INDEX, Builder, Size
-from ...ir.canonicalize import erase_dead
 from ...ir.dense import DenseAttr, check_shape, element_type_of
 from ...ir.dialects.builtin import ModuleOp
+from ...ir.effects import erase_dead
 
 # %% auto #0
 __all__ = ['DType', 'Array', 'tensor_type', 'Tensor', 'SizeTable', 'equate', 'as_size', 'Graph', 'trace', 'sizes_in']

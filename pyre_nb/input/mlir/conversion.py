@@ -29,10 +29,10 @@ from ..builder.graph import Graph
 from .nodes import Attributed, FrontEnd, Node
 from .values import conformed, constant_value, lifted, lowered, lowered_types, pairs_in
 from ...ir.build import Builder, element_type
-from ...ir.canonicalize import erase_dead
 from ...ir.context import op_class
 from ...ir.dense import ComplexDenseAttr, DenseAttr, dtype_of
 from ...ir.dialects.parameters import NamedParameter
+from ...ir.effects import erase_dead
 from ...ir.locations import position_of
 from ...ir.passes import Pass, all_ops
 

@@ -39,7 +39,8 @@ from ...interpreter.values import constant, numbers, setting
 from ...ir.build import Builder, bit_width, element_type
 from ...ir.dense import DenseAttr
 from ...ir.locations import position_of
-from ...ir.passes import Pass, all_ops, producer, replace
+from ...ir.passes import Pass, all_ops, producer, replace, repoint
+from ...ir.symbols import is_public, name_of
 from ...options.flags import Options
 
 # %% ../../../nbs/input/types/03_passes.ipynb #56d56a7c
@@ -91,7 +92,7 @@ def _is_function(op: Operation) -> bool:
 
 
 def _signature(op: Operation, type: Attribute) -> str:
-    return f"@{setting(op, 'sym_name', StringAttr).data}{type}"
+    return f"@{name_of(op)}{type}"
 
 
 def _reads_bits(op: Operation) -> bool:
@@ -128,7 +129,7 @@ def warn_of_signatures(converter: TypeConverter, ops: list[Operation]) -> None:
     changes = [
         f"  Old signature:\n    {_signature(op, old)}\n  New signature:\n    {_signature(op, converter.type(old))}"
         for op in ops
-        if _is_function(op) and op.properties.get("sym_visibility") in (None, StringAttr("public"))
+        if _is_function(op) and is_public(op)
         if converter.changes(old := op.properties["function_type"])
     ]
     header = (
@@ -158,9 +159,7 @@ def holds_parameter(op: Operation) -> bool:
 
 def cast_after(converter: TypeConverter, value: SSAValue, op: Operation) -> None:
     uses = list(value.uses)
-    converted = Builder.after(op).cast(value, element_type(converter.type(value.type)))
-    for use in uses:
-        use.operation.operands[use.index] = converted
+    repoint(uses, Builder.after(op).cast(value, element_type(converter.type(value.type))))
 
 # %% ../../../nbs/input/types/03_passes.ipynb #0b85170e
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def verify_accumulator(op: AIEOp, type: Attribute) -> None:
             f"an accumulator of {core.name} has at most {core.widest_accumulator} bits",
         )
 
-
+# %% ../../../nbs/ir/dialects/52_aievec.ipynb #36c59d1a
 def _same_lanes(op: AIEOp) -> None:
     source, result = op.operands[0].type, op.results[0].type
     require(lanes(source) == lanes(result), "the operand and the result must have the same number of lanes")

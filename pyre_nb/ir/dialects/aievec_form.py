@@ -136,7 +136,7 @@ class PlainOp(AIEOp):
             require_types("a repeated type", [type], [seen.setdefault(letter, type)])
         verify_form(self)
 
-
+# %% ../../../nbs/ir/dialects/51_aievec_form.ipynb #2880af10
 def verify_form(op: AIEOp) -> None:
     "Check the settings of `op`, that its core has it, and its own rule."
     for name in op.properties:

@@ -8,6 +8,7 @@ __all__ = ['OpT', 'PREDICATES', 'OPS', 'parse_constant', 'ConstantOp', 'parse_fl
 
 # %% ../../../nbs/ir/dialects/03_arith.ipynb #8769a7c4
 import operator
+import re
 from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Self, TypeVar
@@ -115,14 +116,8 @@ OpT = TypeVar("OpT", bound=Operation)
 
 def family(base: type[OpT], names: Iterable[str]) -> tuple[type[OpT], ...]:
     "A subclass of `base` for each of `names`."
-    return tuple(
-        type(
-            f"{name.partition('.')[2].title().replace('_', '')}Op",
-            (base,),
-            {"name": name, "__module__": base.__module__},
-        )
-        for name in names
-    )
+    titles = {name: re.sub("[._]", "", name.partition(".")[2].title()) for name in names}
+    return tuple(type(f"{titles[name]}Op", (base,), {"name": name, "__module__": base.__module__}) for name in titles)
 
 
 def kind_of(type: Attribute) -> str:

@@ -14,6 +14,7 @@ from xdsl.irdl import IRDLOperation, VarConstraint, irdl_op_definition, operand_
 from xdsl.traits import Pure
 
 from ..build import with_element
+from .arith import family
 from ..verifier import require, require_types
 
 # %% ../../../nbs/ir/dialects/15_cpu.ipynb #34df6aa0
@@ -75,6 +76,4 @@ class DotOp(IRDLOperation):
         require_types("the sums", [sums], [with_element(sums, f32 if dot.lhs == "bfloat16" else i32)])
 
 
-OPS: tuple[type[DotOp], ...] = tuple(
-    irdl_op_definition(type(f"{dot.mnemonic.title()}Op", (DotOp,), {"name": name})) for name, dot in DOTS.items()
-)
+OPS: tuple[type[DotOp], ...] = tuple(map(irdl_op_definition, family(DotOp, DOTS)))

@@ -9,6 +9,7 @@ __all__ = ['TILE_COUNT', 'TILE_ROWS', 'TILE_DOTS', 'OPS', 'TileConfigureOp', 'Ti
 from xdsl.dialects.builtin import I64, DenseArrayBase, IndexType, IntegerAttr, MemRefType, i64
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, var_operand_def
 
+from .arith import family
 from .cpu import Dot
 from ..verifier import require
 
@@ -76,9 +77,9 @@ class TileDotOp(IRDLOperation):
         require(len(self.tiles) == len(set(self.tiles.get_values())) == 3, "it takes three different tiles")
 
 
-_FAMILIES = dict.fromkeys(("cpu.tile_load", "cpu.tile_store"), TileMoveOp) | dict.fromkeys(TILE_DOTS, TileDotOp)
 OPS: tuple[type[IRDLOperation], ...] = (
     TileConfigureOp,
     TileZeroOp,
-    *(irdl_op_definition(type(f"{name[4:].title()}Op", (base,), {"name": name})) for name, base in _FAMILIES.items()),
+    *map(irdl_op_definition, family(TileMoveOp, ("cpu.tile_load", "cpu.tile_store"))),
+    *map(irdl_op_definition, family(TileDotOp, TILE_DOTS)),
 )

@@ -45,6 +45,7 @@ from xdsl.utils.exceptions import VerifyException
 from .. import forms
 from ..build import Scalable, element_type, is_scalable, vector_type, with_element
 from ..dense import DenseAttr
+from .arith import family
 
 # %% ../../../nbs/ir/dialects/40_llvm.ipynb #1e16eb74
 POINTER = llvm.LLVMPointerType()
@@ -230,20 +231,20 @@ _INTRINSICS = """fma fmuladd sqrt fabs copysign floor ceil trunc round roundeven
 _FROM_XDSL = """add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv fneg insertelement
     extractvalue insertvalue func call return br cond_br unreachable mlir.addressof mlir.global
     mlir.undef"""
-
-
-def _family(parent: type[IRDLOperation], prefix: str, names: str) -> list[type[Operation]]:
-    classes = [type(f"{name.title().replace('.', '')}Op", (parent,), {"name": prefix + name}) for name in names.split()]
-    return [irdl_op_definition(each) for each in classes]
+_FAMILIES: dict[type[IRDLOperation], list[str]] = {
+    CompareOp: ["llvm.icmp", "llvm.fcmp"],
+    CastOp: [f"llvm.{name}" for name in _CASTS.split()],
+    IntrinsicOp: [
+        *(f"llvm.intr.{name}" for name in _INTRINSICS.split()),
+        *(f"llvm.intr.vector.reduce.{name}" for name in _REDUCTIONS.split()),
+    ],
+}
 
 
 OPS: tuple[type[Operation], ...] = (
     *(ConstantOp, SelectOp, GetElementPtrOp, AllocaOp, LoadOp, StoreOp, ExtractElementOp, FreezeOp, CallIntrinsicOp),
     ShuffleVectorOp,
-    *_family(CompareOp, "llvm.", "icmp fcmp"),
-    *_family(CastOp, "llvm.", _CASTS),
-    *_family(IntrinsicOp, "llvm.intr.", _INTRINSICS),
-    *_family(IntrinsicOp, "llvm.intr.vector.reduce.", _REDUCTIONS),
+    *(irdl_op_definition(op) for parent, names in _FAMILIES.items() for op in family(parent, names)),
     *(op for op in llvm.LLVM.operations if op.name.removeprefix("llvm.") in _FROM_XDSL.split()),
 )
 ATTRIBUTES = tuple(llvm.LLVM.attributes)

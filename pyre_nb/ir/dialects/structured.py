@@ -45,7 +45,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from .. import forms
 from ..build import remembered, segment_sizes, vector_shape
-from ..maps import linear, loop_of
+from ..maps import falling_loops, loop_of
 from ..verifier import require_types
 
 # %% auto #0
@@ -199,7 +199,7 @@ def verify_bounds(op: StructuredOp) -> None:
                     )
             elif 0 not in extents:
                 last = [(extent or 1) - 1 for extent in extents]
-                falling = {loop for loop, stride in form.terms if stride < 0} if (form := linear(expr)) else set()
+                falling = falling_loops(expr)
                 for rising in (False, True):
                     reach = expr.eval([n if (loop in falling) != rising else 0 for loop, n in enumerate(last)], ())
                     if not 0 <= reach < size:

@@ -84,7 +84,7 @@ class InsertOp(tensor.InsertOp):
         verify_fields(self)
         verify_subscripts(self.indices, self.dest)
 
-
+# %% ../../../nbs/ir/dialects/06_tensor.ipynb #366e6cbd
 class ConcatOp(tensor.ConcatOp):
     def verify_(self) -> None:
         require(self.operands and self.dim.value.data >= 0, "it needs at least one operand, and a dimension from 0 up")

@@ -194,7 +194,7 @@ class InsertStridedSliceOp(IRDLOperation):
         sizes = [1] * (len(shape_of(self.dest)) - len(shape_of(self.source))) + list(shape_of(self.source))
         _verify_block(_listed(self.offsets), sizes, _listed(self.strides), self.dest)
 
-
+# %% ../../../nbs/ir/dialects/11_vector.ipynb #27cb5224
 OPS = (
     BroadcastOp,
     VScaleOp,

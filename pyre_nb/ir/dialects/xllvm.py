@@ -13,6 +13,7 @@ from xdsl.dialects.llvm import LLVMStructType
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import traits_def
 
+from .arith import family
 from ..verifier import require, require_types
 
 # %% ../../../nbs/ir/dialects/54_xllvm.ipynb #7ca913b8
@@ -112,4 +113,4 @@ class IntrinsicOp(Operation):
         require_types("the results", self.result_types, results)
 
 
-OPS = tuple(type("IntrinsicOp", (IntrinsicOp,), {"name": name}) for name in INTRINSICS)
+OPS = family(IntrinsicOp, INTRINSICS)
