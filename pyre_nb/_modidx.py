@@ -6898,8 +6898,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                 'pyre_nb/llvmcpu/convert_host.py'),
                                               'pyre_nb.llvmcpu.convert_host._load_global': ( 'llvmcpu/convert_host.html#_load_global',
                                                                                              'pyre_nb/llvmcpu/convert_host.py'),
-                                              'pyre_nb.llvmcpu.convert_host._number': ( 'llvmcpu/convert_host.html#_number',
-                                                                                        'pyre_nb/llvmcpu/convert_host.py'),
                                               'pyre_nb.llvmcpu.convert_host._shown': ( 'llvmcpu/convert_host.html#_shown',
                                                                                        'pyre_nb/llvmcpu/convert_host.py'),
                                               'pyre_nb.llvmcpu.convert_host._slots': ( 'llvmcpu/convert_host.html#_slots',

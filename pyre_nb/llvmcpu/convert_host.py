@@ -31,6 +31,7 @@ from ..flow.bindings import COMPUTED
 from ..flow.entry_points import REFLECTION, strings_in
 from ..ir.build import INDEX, Size, element_type
 from ..ir.dense import DenseAttr, dtype_of
+from ..ir.dialects.check import ExpectationOp
 from ..ir.dialects.flow import ExecutableOp, ExportOp
 from ..ir.dialects.llvm import POINTER
 from ..ir.dialects.parameters import NamedParameter
@@ -190,11 +191,6 @@ def _trace(b: Converter, op: Operation) -> None:
     b.call(b.table(b.linkage.slot("trace", str(len(traces) - 1))), [frame], None)
 
 # %% ../../nbs/llvmcpu/58_convert_host.ipynb #f114498b
-def _number(op: Operation, name: str, default: float) -> float:
-    given = op.get_attr_or_prop(name)
-    return given.value.data if isinstance(given, FloatAttr) else default
-
-
 def _shown(b: Converter, buffer: Buffer, indices: Sequence[Size]) -> SSAValue:
     x = widen(b, load_element(b, buffer, address(b, buffer, indices)), buffer.element)
     if isinstance(buffer.element, AnyFloat):
@@ -226,11 +222,9 @@ def _expect(b: Converter, op: Operation) -> None:
         else:
             holds = b.compare("oeq" if is_float else "eq", x, others[0])
         if is_float and op.name == "check.expect_almost_eq":
-            allowed = b.against(
-                "fadd",
-                b.against("fmul", b.op("intr.fabs", others[0]), _number(op, "rtol", 0)),
-                _number(op, "atol", 1e-4),
-            )
+            assert isinstance(op, ExpectationOp)
+            atol, rtol = op.tolerances
+            allowed = b.against("fadd", b.against("fmul", b.op("intr.fabs", others[0]), rtol), atol)
             error = b.op("intr.fabs", b.op("fsub", x, others[0]))
             holds = b.op("or", holds, b.op("and", b.compare("ole", error, allowed), b.compare("olt", error, np.inf)))
         number = "{:.9g}" if is_float and buffers[0].element != f64 else "{}"
