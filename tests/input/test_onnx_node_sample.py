@@ -10,7 +10,7 @@ from pyre_nb.input.onnx.importer import OPERATORS
 
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 FUNCTIONS = [
-    "test_softplus",
+    "test_softsign",
     "test_rms_normalization_4d_axis1",
     "test_attention_4d_causal",
     "test_castlike_FLOAT_to_DOUBLE",

@@ -4,6 +4,7 @@ import random
 import re
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -90,6 +91,7 @@ VECTOR = "%x: tensor<4xf32>"
         ),
         (VECTOR, 'stablehlo.composite "a.b" %x {decomposition = @main} : (tensor<4xf32>) -> tensor<4xf32>', "nested"),
         (VECTOR, "stablehlo.convert %x : (tensor<4xf32>) -> tensor<4xf8E5M2>", "f8E5M2 is not supported"),
+        (VECTOR, "stablehlo.bitcast_convert %x : (tensor<4xf32>) -> tensor<4x32xi1>", "booleans cannot be packed"),
     ],
 )
 def test_a_wrong_op_is_blamed(arguments, op, complaint):
@@ -122,3 +124,57 @@ def test_damaged_programs_are_read_or_refused_cleanly():
         except pyre.PyreError:
             refused += 1
     assert refused > 100
+
+
+def applied(op, result, **arguments):
+    "The result of one op, whose arguments are each a type and a value."
+    signature = ", ".join(f"%{name}: tensor<{type}>" for name, (type, _) in arguments.items())
+    types = ", ".join(f"tensor<{type}>" for type, _ in arguments.values())
+    body = f"%result = stablehlo.{op} : ({types}) -> tensor<{result}>\nreturn %result : tensor<{result}>"
+    program = pyre.compile(f"func.func @main({signature}) -> tensor<{result}> {{\n{body}\n}}")
+    return program(*(value for _, value in arguments.values()))
+
+
+def test_quantized_integers_keep_every_digit():
+    stored, x = "2x!quant.uniform<i32:f32, 0.5:1073741824>", np.int32([2**30 + 1, 7])
+    assert applied("reverse %x, dims = [0]", stored, x=(stored, x)).tolist() == [7, 2**30 + 1]
+    assert applied("uniform_dequantize %x", "2xf32", x=(stored, x))[0] == 0.5
+
+
+def test_a_product_of_bf16_may_be_asked_for_in_f16():
+    x, y = (("1xbf16", np.array([value], ml_dtypes.bfloat16)) for value in (2**17, 2**-10))
+    assert applied("dot %x, %y", "f16", x=x, y=y) == 128
+
+
+def test_a_window_that_does_not_fit_gives_an_empty_convolution():
+    op = "convolution(%x, %w) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], window = {}"
+    x, w = ("1x1x?xf32", np.ones((1, 1, 2), np.float32)), ("1x1x4xf32", np.ones((1, 1, 4), np.float32))
+    assert applied(op, "1x1x?xf32", x=x, w=w).shape == (1, 1, 0)
+
+
+def test_an_empty_inverse_transform():
+    assert applied("fft %x, type = IRFFT, length = [0]", "0xf32", x=("0xcomplex<f32>", np.complex64([]))).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("op", "given", "expected"),
+    [
+        ("exponential", [89 + 1e-25j, 200], [complex(np.inf, np.exp(89) * 1e-25), np.inf]),
+        ("sqrt", [complex(1, -np.inf), complex(-np.inf, 1)], [complex(np.inf, -np.inf), complex(0, np.inf)]),
+    ],
+)
+def test_complex_results_with_an_infinite_part(op, given, expected):
+    actual = applied(f"{op} %x", "2xcomplex<f32>", x=("2xcomplex<f32>", np.complex64(given)))
+    np.testing.assert_allclose(actual.view(np.float32), np.complex64(expected).view(np.float32), 1e-5)
+
+
+def test_a_hash_of_a_size_wraps_around():
+    text = """func.func @main(%x: tensor<?xf32>) -> tensor<i32> {
+      %n = stablehlo.get_dimension_size %x, dim = 0 : (tensor<?xf32>) -> tensor<i32>
+      %factor = stablehlo.constant dense<1103515245> : tensor<i32>
+      %count = stablehlo.constant dense<1000> : tensor<i32>
+      %product = stablehlo.multiply %n, %factor : tensor<i32>
+      %y = stablehlo.remainder %product, %count : tensor<i32>
+      return %y : tensor<i32>
+    }"""
+    assert pyre.interpret(text)([0.0] * 3) == -((2**32 - 3 * 1103515245) % 1000)

@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 import pyre_nb as pyre
+from pyre_nb.input.builder.graph import Graph
+from pyre_nb.input.builder.ranking import ranked
+from pyre_nb.input.builder.sizes import atom
 
 FOLDER = Path(__file__).with_name("exported")
 
@@ -160,6 +163,13 @@ def test_top_k_by_selection_and_by_sorting(k):
     expected = np.argsort(np.where(np.isnan(x), -99, -x), 0, stable=True)[:k]
     np.testing.assert_array_equal(positions, expected)
     np.testing.assert_array_equal(values, np.take_along_axis(x, expected, 0))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.bool_])
+def test_top_k_of_integers_down_a_dynamic_axis(dtype):
+    x, graph = np.random.default_rng(0).choice([-(2**31), -1, 0, 1, 2**31 - 1], (9, 3)).astype(dtype), Graph()
+    best = pyre.interpret(graph.finish(ranked(graph.argument([atom("n"), 3], dtype), 0, descending=True, k=9)))
+    np.testing.assert_array_equal(best(x)[1], np.argsort(-x.astype(np.int64), 0, stable=True))
 
 
 def test_any_and_all_of_bytes_are_zero_or_one():

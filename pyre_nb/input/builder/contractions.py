@@ -29,7 +29,7 @@ from pyre_nb.input.builder.loops import (
 )
 from .reductions import is_extreme
 from .scalars import INT64, Body, Scalar, limits
-from .sizes import Dim, ceil_divide, equal, less, product
+from .sizes import Dim, ceil_divide, equal, less, maximum, product
 
 # %% ../../../nbs/input/builder/08_contractions.ipynb #f7d5100b
 def contract(
@@ -117,6 +117,8 @@ class Window:
     dilation: int = 1
     low: Dim = 0
     high: Dim = 0
+    must_fit: bool = True
+    "If not, a window that is too long for the dimension gives an empty result."
 
     @property
     def span(self) -> Dim:
@@ -124,7 +126,8 @@ class Window:
 
     def count(self, graph: Graph, extent: Dim) -> Dim:
         "How many places the window takes in a dimension of size `extent`."
-        return as_size(graph, (self.low + extent + self.high - self.span) // self.stride + 1, "the output")
+        count = (self.low + extent + self.high - self.span) // self.stride + 1
+        return as_size(graph, count, "the output") if self.must_fit else maximum(count, 0)
 
     def overhanging(self, extent: Dim) -> "Window":
         "Padded to keep a last place that hangs over the end, provided that it starts before the upper padding."
@@ -203,8 +206,13 @@ def pool(combine: str, x: Tensor, windows: Sequence[Window]) -> Tensor:
     )
 
 
-def pool_counts(graph: Graph, plane: Sequence[Dim], windows: Sequence[Window], dtype: DType) -> Tensor:
-    "How many elements of a `plane` lie under each window: the divisor of an average."
+def pool_counts(
+    graph: Graph, plane: Sequence[Dim], windows: Sequence[Window], dtype: DType, counted: Sequence[Window] = ()
+) -> Tensor:
+    "The divisor of an average: how much of a `plane`, and of the padding of `counted`, lies under each window."
+    if counted:
+        plane = [c.low + size + c.high for c, size in zip(counted, plane, strict=True)]
+        windows = [replace(w, low=w.low - c.low, high=w.high - c.high) for w, c in zip(windows, counted, strict=True)]
     if all(w.low == w.high == 0 for w in windows):
         return convert(graph.constant(product(w.size for w in windows), INT64), dtype)
     return pool("add", full(graph, plane, 1, dtype), windows)

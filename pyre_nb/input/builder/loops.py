@@ -174,6 +174,12 @@ def aligned(x: Tensor, shape: Sequence[Dim]) -> Access:
     return stretched(x, range(len(shape) - x.rank, len(shape)), shape)
 
 # %% ../../../nbs/input/builder/04_loops.ipynb #4ad4f03d
+def _may_wrap(size: Dim, dtype: DType) -> bool:
+    if isinstance(size, Symbolic):
+        return any(abs(coefficient) >= 2 ** (6 * dtype.itemsize) for _, coefficient in size.terms)
+    return not limits(dtype)[0] <= size <= limits(dtype)[1]
+
+
 def elementwise(
     formula: Callable[..., Scalar], *operands: Tensor, on_sizes: Callable[..., Dim] | None = None
 ) -> Tensor:
@@ -184,8 +190,9 @@ def elementwise(
     if on_sizes and len(known) == len(operands) and any(x.numbers is None for x in operands) and is_small(shape):
         body = Body(graph)
         dtype = formula(*(body.argument(x.dtype) for x in operands)).dtype
-        sizes = np.frompyfunc(on_sizes, len(known), 1)(*(array.astype(object) for array in known))
-        return graph.constant(np.asarray(sizes, object), dtype)
+        sizes = np.asarray(np.frompyfunc(on_sizes, len(known), 1)(*(array.astype(object) for array in known)), object)
+        if not any(_may_wrap(size, dtype) for size in sizes.flat):
+            return graph.constant(sizes, dtype)
     return loop_nest(graph, shape, [aligned(x, shape) for x in operands], lambda _, *elements: formula(*elements))
 
 # %% ../../../nbs/input/builder/04_loops.ipynb #01ef9dfd

@@ -16,7 +16,7 @@ from .graph import Tensor, as_size
 from .layout import narrow, replaced
 from .loops import convert, elementwise, full, identity_of
 from .reductions import is_extreme, reduce
-from .scalars import BOOL, INT64, Scalar
+from .scalars import BOOL, INT64, Scalar, is_float, limits
 from .sizes import Dim, less
 from .sorting import in_order, sorted_order
 
@@ -44,6 +44,21 @@ def _greatest(x: Tensor, axis: int, k: int) -> Tensor:
     return repeat(graph, k, step, start)[0]
 
 # %% ../../../nbs/input/builder/22_ranking.ipynb #8d4dcac8
+def _greatest_packed(x: Tensor, axis: int, k: int) -> Tensor:
+    graph, low_half, (lowest, highest) = x.graph, 2**32 - 1, limits(INT64)
+
+    def pack(element: Scalar) -> Scalar:
+        signed = element.to(INT64) - (2**31 if element.dtype.kind == "u" else 0)
+        return signed * 2**32 + (low_half - 1 - element.body.position(axis))
+
+    def step(i: Dim, state: list[Tensor]) -> list[Tensor]:
+        best = reduce("max", packed, [axis], lambda a, bound: (a < bound).where(a, lowest), state[0])
+        return [best, updated(state[1], best, replaced([0] * x.rank, axis, i))]
+
+    packed, start = elementwise(pack, x), [full(graph, replaced(x.shape, axis, n), highest, INT64) for n in (1, k)]
+    return elementwise(lambda a: (low_half - 1 - (a & low_half)).to(_POSITION), repeat(graph, k, step, start)[1])
+
+# %% ../../../nbs/input/builder/22_ranking.ipynb #90923fa6
 def ranked(x: Tensor, axis: int, *, descending: bool = False, k: Dim | None = None) -> tuple[Tensor, Tensor]:
     "The first `k` elements, or all, in stable order along `axis`; and the positions that they came from."
 
@@ -54,13 +69,10 @@ def ranked(x: Tensor, axis: int, *, descending: bool = False, k: Dim | None = No
     size = x.shape[axis]
     k = size if k is None else as_size(x.graph, k, "the result")
     x.graph.require(less(k, size + 1), f"a {x} does not have {k} elements along dimension {axis}")
-    if (
-        descending
-        and isinstance(k, int)
-        and isinstance(size, int)
-        and 0 < k < size.bit_length() ** 2 // 2 < size < 2**31
-    ):
-        order = _greatest(x, axis, k)
+    rounds = (size if isinstance(size, int) else 2**14).bit_length() ** 2 // 2
+    if descending and isinstance(k, int) and 0 < k < rounds and 0 not in x.shape:
+        x.graph.require(less(size, 2**31), "a ranked dimension must have fewer than 2**31 elements")
+        order = (_greatest if is_float(x.dtype) or x.dtype.itemsize > 4 else _greatest_packed)(x, axis, k)
     else:
         order = narrow(sorted_order([x], axis, precedes), axis, 0, k)
     return in_order(x, order, axis), convert(order, INT64)

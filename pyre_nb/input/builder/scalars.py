@@ -184,7 +184,10 @@ def power(x: Scalar, y: Scalar) -> Scalar:
             y = (y < 2**63).where(y, y % 2**62 + 2**62)
         return x.to(INT64).call("math.ipowi", y.to(INT64)).to(x.dtype)
     common = widened(x.dtype) if is_float(x.dtype) else np.dtype(np.float64)
-    return x.to(common).call("math.powf", y.to(common)).to(x.dtype)
+    if is_float(y.dtype):
+        return x.to(common).call("math.powf", y.to(common)).to(x.dtype)
+    size = abs(x.to(common)).call("math.powf", y.to(common))
+    return (y & 1).ne(0).where(size.call("math.copysign", x.to(common)), size).to(x.dtype)
 
 
 def floor_remainder(x: Scalar, y: Operand) -> Scalar:

@@ -15,7 +15,7 @@ from xdsl.ir.affine import AffineDimExpr
 from .control import repeat
 from .graph import Tensor
 from .loops import generate, loop_nest
-from .reductions import bits_for
+from .reductions import bits_for, power_of_two
 from .scalars import Body, Scalar
 from .sizes import Dim, less
 
@@ -52,7 +52,7 @@ def sorted_order(keys: Sequence[Tensor], axis: int, precedes: Precedes) -> Tenso
 
     def merge(level: Dim, state: list[Tensor]) -> list[Tensor]:
         def one_round(step: Dim, state: list[Tensor]) -> list[Tensor]:
-            bit = graph.symbol(graph.b.op("arith.shli", graph.index(1), graph.index(level - step)))
+            bit = power_of_two(graph, level - step)
             return [_exchange(state[0], keys, axis, bit + less(step, 1) * (bit - 1), precedes)]
 
         return repeat(graph, level + 1, one_round, state)

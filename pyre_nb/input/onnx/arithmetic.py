@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable
 from functools import partial, reduce
 
+import ml_dtypes
 import numpy as np
 
 from ...errors import ParseError
@@ -19,7 +20,7 @@ from ..builder.contractions import matmul
 from ..builder.graph import DType, Tensor, equate
 from ..builder.layout import replaced, reshape
 from ..builder.loops import convert, elementwise, generate, uniform
-from ..builder.scalars import Body, Scalar, floor_remainder, is_float, limits, power, widened
+from ..builder.scalars import Body, Scalar, is_float, limits, power, widened
 from ..builder.sizes import Dim
 from .files import dtype_for
 from .nodes import Converter, Node
@@ -54,8 +55,13 @@ def _binary(name: str, node: Node) -> Tensor:
     return reduce(lambda x, y: elementwise(formula, x, y, on_sizes=on_sizes), node.operands)
 
 # %% ../../../nbs/input/onnx/03_arithmetic.ipynb #b47fd979
-def _math(name: str, x: Scalar) -> Scalar:
-    return (x if is_float(x.dtype) else x.to(np.float64)).call(f"math.{name}")
+def _real(x: Scalar) -> Scalar:
+    return x if is_float(x.dtype) else x.to(np.float64)
+
+
+def _shrink(node: Node, x: Scalar) -> Scalar:
+    x, width, bias = _real(x), node.real("lambd"), node.real("bias")
+    return (x < -width).where(x + bias, (x > width).where(x - bias, 0))
 
 
 def _gelu(node: Node, x: Scalar) -> Scalar:
@@ -78,18 +84,23 @@ UNARY: dict[str, Callable[[Node, Scalar], Scalar]] = {
     "IsInf": _is_infinite,
     "Relu": lambda _, x: x.max(0),
     "LeakyRelu": lambda node, x: (x < 0).where(x * node.real("alpha"), x),
-    "Elu": lambda node, x: (x < 0).where(_math("expm1", x) * node.real("alpha"), x),
+    "Elu": lambda node, x: formulas.elu(x, node.real("alpha")),
     "Sigmoid": lambda _, x: formulas.sigmoid(x),
     "HardSigmoid": lambda node, x: (x * node.real("alpha") + node.real("beta")).min(1).max(0),
     "HardSwish": lambda _, x: x * (x * (1 / 6) + 0.5).min(1).max(0),
     "Gelu": _gelu,
+    "Selu": lambda node, x: formulas.elu(x, node.real("alpha"), node.real("gamma")),
+    "Celu": lambda node, x: formulas.elu(x, node.real("alpha"), 1, 1 / x.body.scalar(node.real("alpha"), x.dtype)),
+    "Softplus": lambda _, x: formulas.softplus(x),
+    "Mish": lambda _, x: formulas.mish(x),
+    "Shrink": _shrink,
 }
 
 
 def _unary(name: str, node: Node) -> Tensor:
     def formula(x: Scalar) -> Scalar:
         wide = x.to(widened(x.dtype))
-        y = _math(MATH[name], wide) if name in MATH else UNARY[name](node, wide)
+        y = formulas.function(MATH[name], _real(wide)) if name in MATH else UNARY[name](node, wide)
         return y if y.dtype.kind == "b" else y.to(x.dtype)
 
     if name == "Log" and (summed := reductions.summands(node[0])):
@@ -98,20 +109,16 @@ def _unary(name: str, node: Node) -> Tensor:
 
 # %% ../../../nbs/input/onnx/03_arithmetic.ipynb #4c5d7301
 def _clip(node: Node) -> Tensor:
-    steps = [step for i, step in ((1, "max"), (2, "min")) if node.optional(i)]
-
-    def formula(x: Scalar, *bounds: Scalar) -> Scalar:
-        for step, bound in zip(steps, bounds, strict=True):
-            x = x.body.apply(step, x, bound)
-        return x
-
-    return elementwise(formula, node[0], *(reshape(bound, []) for bound in node.operands[1:]))
+    dtype = node[0].dtype
+    ends = [sign * float(ml_dtypes.finfo(dtype).max) for sign in (-1, 1)] if is_float(dtype) else limits(dtype)
+    bounds = (reshape(node.optional(i) or node.graph.constant(end, dtype), []) for i, end in enumerate(ends, 1))
+    return elementwise(lambda x, low, high: x.max(low).min(high), node[0], *bounds)
 
 
 def _modulo(node: Node) -> Tensor:
     if node.integer("fmod"):
         return elementwise(operator.mod, node[0], node[1])
-    return elementwise(floor_remainder, node[0], node[1], on_sizes=lambda a, b: a - a // b * b)
+    return elementwise(formulas.modulo, node[0], node[1], on_sizes=lambda a, b: a - a // b * b)
 
 # %% ../../../nbs/input/onnx/03_arithmetic.ipynb #7fb67d9b
 def _spread(node: Node, parameter: Tensor) -> Tensor:
@@ -137,9 +144,9 @@ def _stored_type(node: Node, attribute: str, default: DType) -> DType:
 
 # %% ../../../nbs/input/onnx/03_arithmetic.ipynb #4e35c8f9
 def _quantized(x: Scalar, scale: Scalar, zero_point: Scalar) -> Scalar:
-    dtype, ratio = zero_point.dtype, (x.to(scale.dtype) / scale).to(np.float32)
+    dtype, ratio = zero_point.dtype, (x.to(scale.dtype) / scale).to(widened(scale.dtype))
     low, high = (x.body.scalar(limit, ratio.dtype) for limit in limits(dtype))
-    level = _math("roundeven", ratio) + zero_point.to(ratio.dtype)
+    level = formulas.function("roundeven", ratio) + zero_point.to(ratio.dtype)
     return level.call("arith.maxnumf", low).call("arith.minnumf", high).to(dtype)
 
 
@@ -147,6 +154,8 @@ def _quantize(node: Node) -> Tensor:
     zero = node.optional(2) or node.graph.constant(0, _stored_type(node, "output_dtype", np.dtype(np.uint8)))
     if zero.dtype.kind not in "iu" or zero.dtype.itemsize > 2:
         raise ParseError(f"a tensor can be quantized to integers of 8 or 16 bits, not to {zero.dtype}")
+    if (stated := _stored_type(node, "output_dtype", zero.dtype)) != zero.dtype:
+        raise ParseError(f"output_dtype is {stated}, but the zero point is {zero.dtype}")
     precision = _stored_type(node, "precision", node[1].dtype if is_float(node[1].dtype) else np.dtype(np.float64))
     zero_point = _spread(node, zero) if zero.rank else zero
     return elementwise(_quantized, node[0], _spread(node, convert(node[1], precision)), zero_point)

@@ -23,11 +23,10 @@ from pyre_nb.input.builder.contractions import (
     pooled_positions,
 )
 from ..builder.graph import Tensor, as_size, equate, sizes_in
-from ..builder.layout import axes_of, reshape
+from ..builder.layout import axes_of, per_channel, reshape
 from ..builder.loops import convert, elementwise, loop_nest, uniform
 from ..builder.scalars import INT64, Body, Scalar, is_float, limits, widened
 from ..builder.sizes import Dim, ceil_divide, less, maximum, product
-from .layers import per_channel
 from .nodes import Converter, Node
 
 # %% ../../../nbs/input/onnx/06_images.ipynb #bf07c69d
@@ -63,7 +62,7 @@ def _windows(node: Node, kernel: Sequence[Dim]) -> list[Window]:
 
 # %% ../../../nbs/input/onnx/06_images.ipynb #e0710b76
 def _with_bias(y: Tensor, bias: Tensor | None) -> Tensor:
-    return y if bias is None else elementwise(lambda a, b: a + b, y, per_channel(bias, y))
+    return y if bias is None else elementwise(lambda a, b: a + b, y, per_channel(y, bias))
 
 
 def _convolution(node: Node) -> Tensor:
@@ -102,13 +101,11 @@ _DISPUTED = (
 def _average_pool(node: Node) -> Tensor:
     x, stated = node[0], _windows(node, node.sizes("kernel_shape") or [])
     windows, dtype = _overhanging(node, stated), widened(x.dtype)
-    counted, plane = windows, x.shape[2:]
-    if node.integer("count_include_pad"):
-        plane = tuple(w.low + size + w.high for w, size in zip(stated, plane, strict=True))
-        counted = [replace(w, low=0, high=w.high - s.high) for w, s in zip(windows, stated, strict=True)]
-        for w in (w for w in counted if w.dilation > 1):
-            node.graph.require(1 - less(0, w.high), _DISPUTED)
-    counts = pool_counts(node.graph, plane, counted, dtype)
+    counted = stated if node.integer("count_include_pad") else []
+    for window, plain in zip(windows, counted, strict=False):
+        if window.dilation > 1:
+            node.graph.require(1 - less(plain.high, window.high), _DISPUTED)
+    counts = pool_counts(node.graph, x.shape[2:], windows, dtype, counted)
     return elementwise(lambda total, n: (total / n).to(x.dtype), pool("add", convert(x, dtype), windows), counts)
 
 
@@ -157,17 +154,17 @@ def _targets(node: Node, lengths: Sequence[Dim]) -> list[tuple[Tensor, Dim]]:
     return [(common, _scaled_size(size, common, 0.5, np.float64)) for size in lengths]
 
 # %% ../../../nbs/input/onnx/06_images.ipynb #37233a24
-def _cropped(i: Scalar, s: Scalar, n: Scalar, m: Scalar, start: Scalar, end: Scalar) -> Scalar:
+def _cropped(i: Scalar, back: object, n: Scalar, m: Scalar, start: Scalar, end: Scalar) -> Scalar:
     return (m > 1).where(start * (n - 1) + i * (end - start) * (n - 1) / (m - 1), (start + end) * (n - 1) / 2)
 
 
 COORDINATES: dict[str, Callable[..., Scalar]] = {
-    "half_pixel": lambda i, s, n, m, *_: (i + 0.5) / s - 0.5,
-    "half_pixel_symmetric": lambda i, s, n, m, *_: n / 2 * (1 - m / (s * n)) + (i + 0.5) / s - 0.5,
-    "pytorch_half_pixel": lambda i, s, n, m, *_: (m > 1).where((i + 0.5) / s - 0.5, 0),
-    "tf_half_pixel_for_nn": lambda i, s, n, m, *_: (i + 0.5) / s,
-    "align_corners": lambda i, s, n, m, *_: i * (n - 1) / (m - 1).max(1),
-    "asymmetric": lambda i, s, n, m, *_: i / s,
+    "half_pixel": lambda i, back, n, m: back(i + 0.5) - 0.5,
+    "half_pixel_symmetric": lambda i, back, n, m: (n - back(m)) / 2 + back(i + 0.5) - 0.5,
+    "pytorch_half_pixel": lambda i, back, n, m: (m > 1).where(back(i + 0.5) - 0.5, 0),
+    "tf_half_pixel_for_nn": lambda i, back, n, m: back(i + 0.5),
+    "align_corners": lambda i, back, n, m: i * (n - 1) / (m - 1).max(1),
+    "asymmetric": lambda i, back, n, m: back(i),
     "tf_crop_and_resize": _cropped,
 }
 ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
@@ -178,10 +175,15 @@ ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
 }
 
 
-def _coordinates(mode: str, size: Dim, count: Dim, *parameters: Tensor) -> Tensor:
+def _coordinates(mode: str, size: Dim, count: Dim, *parameters: Tensor, nearest: bool = False) -> Tensor:
     def coordinate(body: Body, scale: Scalar, *region: Scalar) -> Scalar:
         i, n, m = (body.scalar(each).to(np.float64) for each in (body.position(0), size, count))
-        return COORDINATES[mode](i, scale, n, m, *region)
+
+        def back(position: Scalar) -> Scalar:
+            quotient = (position / scale).to(np.float32 if nearest else np.float64).to(np.float64)
+            return scale.eq(m / n).where(position * n / m, quotient)
+
+        return COORDINATES[mode](i, back, n, m, *region)
 
     return loop_nest(parameters[0].graph, [count], [(x, []) for x in parameters], coordinate)
 
@@ -214,12 +216,14 @@ def _resize(node: Node) -> Tensor:
     if crops and node[1].shape != (2 * len(axes),):
         raise ParseError(f"'roi' must have {2 * len(axes)} elements")
     coordinates, scales = dict[int, Tensor](), dict[int, Tensor]()
+    nearest = node.choice("mode", ("nearest", "linear", "cubic")) == "nearest"
     for i, (axis, (scale, count)) in enumerate(zip(axes, _targets(node, [x.shape[d] for d in axes]), strict=True)):
         if uniform(scale) != 1 or mode.startswith("tf_"):
             region = [_item(node[1], i), _item(node[1], len(axes) + i)] if crops else []
             count = as_size(node.graph, count, "the result")
-            coordinates[axis], scales[axis] = _coordinates(mode, x.shape[axis], count, scale, *region), scale
-    if node.choice("mode", ("nearest", "linear", "cubic")) == "nearest":
+            coordinates[axis] = _coordinates(mode, x.shape[axis], count, scale, *region, nearest=nearest)
+            scales[axis] = scale
+    if nearest:
         rounding = ROUNDINGS[node.choice("nearest_mode", ROUNDINGS)]
         y = resampling.sample_nearest(x, {axis: elementwise(rounding, along) for axis, along in coordinates.items()})
     else:

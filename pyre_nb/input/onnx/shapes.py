@@ -15,7 +15,7 @@ from ..builder import layout
 from ..builder.graph import Tensor, as_size, equate, sizes_in
 from ..builder.indexing import take, take_along, take_points
 from ..builder.layout import axes_of, reshape
-from ..builder.loops import aligned, broadcast, elementwise, loop_nest
+from ..builder.loops import aligned, broadcast, elementwise, loop_nest, uniform
 from ..builder.reductions import drop
 from ..builder.scalars import INT64, Body, Scalar, is_float, widened
 from ..builder.sizes import Dim, ceil_divide, equal, exact_quotient, is_natural, maximum, product, select
@@ -131,7 +131,7 @@ def _split(node: Node) -> list[Tensor]:
 
 def _pad(node: Node) -> Tensor:
     x, amounts, mode = node[0], sizes_in(node[1]), node.choice("mode", ("constant", "reflect", "edge", "wrap"))
-    axes = axes_of(node.integers("axes", 3) or range(x.rank), x.rank)
+    axes = axes_of(range(x.rank) if (given := node.integers("axes", 3)) is None else given, x.rank)
     sides = [dict(zip(axes, side, strict=True)) for side in (amounts[: len(axes)], amounts[len(axes) :])]
     low, high = ([side.get(d, 0) for d in range(x.rank)] for side in sides)
     return layout.pad(x, low, high, node.optional(2) or 0) if mode == "constant" else layout.extend(x, low, high, mode)
@@ -149,7 +149,8 @@ def _triangle(node: Node) -> Tensor:
 
 
 def _dropout(node: Node) -> list[Tensor]:
-    if any(node.integers("training_mode", 2) or []):
+    drops = (ratio := node.optional(1)) is None or uniform(ratio) != 0
+    if drops and any(node.integers("training_mode", 2) or []):
         raise CompileError("Dropout in training mode draws random numbers, which is not supported")
     return [node[0], broadcast(node.graph.constant(True), node[0].shape)]
 

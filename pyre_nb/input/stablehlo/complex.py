@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..builder.formulas import hypotenuse, is_infinite
 from ..builder.scalars import Scalar
 
 # %% auto #0
@@ -47,9 +48,7 @@ class Pair:
         return chosen(scale.eq(0), Pair(self.real / 0, self.imag / 0), Pair(top.real / bottom, top.imag / bottom))
 
     def __abs__(self) -> Scalar:
-        a, b = abs(self.real), abs(self.imag)
-        large, ratio = a.max(b), a.eq(b).where(1, a.min(b) / a.max(b))
-        return (a.eq(np.inf) | b.eq(np.inf)).where(np.inf, large * (ratio * ratio + 1).call("math.sqrt"))
+        return hypotenuse(self.real, self.imag)
 
 
 Element: TypeAlias = Scalar | Pair
@@ -68,7 +67,11 @@ def _polar(size: Scalar, angle: Scalar) -> Pair:
 
 
 def exp(z: Pair) -> Pair:
-    return _polar(z.real.call("math.exp"), z.imag)
+    "A part may fit where the magnitude does not, so a large magnitude is applied in two halves."
+    is_large = z.real > 80
+    factor = is_large.where(z.real / 2, z.real).call("math.exp")
+    w = _polar(factor, z.imag)
+    return chosen(is_large, Pair(w.real * factor, z.imag.eq(0).where(z.imag, w.imag * factor)), w)
 
 
 def expm1(z: Pair) -> Pair:
@@ -87,7 +90,8 @@ def log1p(z: Pair) -> Pair:
 
 def sqrt(z: Pair) -> Pair:
     large = (abs(z.real) / 2 + abs(z) / 2).call("math.sqrt")
-    small, is_right = large.eq(0).where(0, abs(z.imag) / (2 * large)), z.real >= 0
+    small, is_right = (large.eq(0) | is_infinite(z.imag)).where(abs(z.imag), abs(z.imag) / (2 * large)), z.real >= 0
+    large = is_infinite(z.imag).where(np.inf, large)
     return Pair(is_right.where(large, small), is_right.where(small, large).call("math.copysign", z.imag))
 
 

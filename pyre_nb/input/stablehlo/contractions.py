@@ -17,6 +17,7 @@ from ..builder.fourier import fft, irfft, rfft
 from ..builder.graph import DType, Tensor, sizes_in
 from ..builder.layout import axes_of, dilate, reshape, reverse, transpose
 from ..builder.loops import convert, elementwise, full
+from ..builder.scalars import widened
 from ..builder.sizes import Dim
 from ..mlir.nodes import Node, Rule
 from ..mlir.values import Complex, leaves
@@ -30,6 +31,8 @@ def bilinear(product: Callable[[Node, Tensor, Tensor, DType], Tensor]) -> Rule:
     def rule(node: Node) -> Value:
         left, right = map(leaves, values_of(node)[:2])
         dtype = max(node.dtype(), left[0].dtype, right[0].dtype, key=lambda each: each.itemsize)
+        if any(x.dtype != dtype and x.dtype.itemsize == 2 for x in left + right):
+            dtype = widened(dtype)  # neither f16 nor bf16 holds the other
         terms = [convert(product(node, a, b, dtype), node.dtype()) for a in left for b in right]
         if len(terms) < 4:
             return Complex(*terms) if len(terms) == 2 else terms[0]
@@ -123,7 +126,10 @@ def _convolution(node: Node, x: Tensor, filters: Tensor, dtype: DType) -> Tensor
     strides, spread, dilations = (
         steps_of(node, name, rank) for name in ("window_strides", "lhs_dilation", "rhs_dilation")
     )
-    windows = [Window(*each) for each in zip(filters.shape[2:], strides, dilations, pads[::2], pads[1::2], strict=True)]
+    windows = [
+        Window(*each, must_fit=False)
+        for each in zip(filters.shape[2:], strides, dilations, pads[::2], pads[1::2], strict=True)
+    ]
     return transpose(_convolve(x, filters, windows, spread, groups, dtype), [output.index(d) for d in range(x.rank)])
 
 # %% ../../../nbs/input/stablehlo/07_contractions.ipynb #8352f3d5
@@ -132,7 +138,8 @@ def _fft(node: Node) -> Value:
     if kind not in ("FFT", "IFFT", "RFFT", "IRFFT") or len(parts) != (1 if kind == "RFFT" else 2):
         raise CompileError(f"there is no transform {kind} of a {node.op.operands[0].type}")
     *others, last = axes_of(range(-len(lengths), 0), parts[0].rank)
-    shape = [*parts[0].shape[: -len(lengths)], *lengths[:-1], lengths[-1] // 2 + 1 if kind == "IRFFT" else lengths[-1]]
+    stored = lengths[-1] // 2 + 1 if kind == "IRFFT" and lengths[-1] else lengths[-1]
+    shape = [*parts[0].shape[: -len(lengths)], *lengths[:-1], stored]
     parts = [shaped(part, shape, "the operand") for part in parts]
     z = rfft(parts[0], last) if kind == "RFFT" else (parts[0], parts[1])
     for axis in others if "R" in kind else [*others, last]:

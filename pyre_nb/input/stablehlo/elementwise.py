@@ -209,6 +209,8 @@ def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
 
 def _bitcast_convert(node: Node) -> Value:
     (x,) = values_of(node)
+    if (leaves(x)[0].dtype.kind == "b") != (node.dtype().kind == "b"):
+        raise CompileError("booleans cannot be packed into other types or unpacked from them; use shifts")
     if isinstance(x, Complex) or gives_complex(node):
         bytes_of = reinterpreted(x.pairs if isinstance(x, Complex) else x, np.dtype(np.uint8))
         width, shape = node.dtype().itemsize, node.shape() + [2] * gives_complex(node)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import CompileError
-from ..builder.formulas import sigmoid, sign
+from ..builder.formulas import shift_left, shift_right, sigmoid, sign
 from ..builder.scalars import INT64, Scalar, is_float, limits, power
 from ...ir.dense import element_type_of
 
@@ -33,14 +33,15 @@ def remainder(x: Scalar, y: Scalar) -> Scalar:
     return x % y if is_float(x.dtype) else y.eq(0).where(x, x % _safe_divisor(x, y))
 
 
-def shift(op: str, x: Scalar, amount: Scalar | int) -> Scalar:
-    "`op` is `shli`, `shrui` or `shrsi`."
-    width = 8 * x.dtype.itemsize
-    if isinstance(amount, int):
-        return x.call(f"arith.{op}", x.body.scalar(amount, x.dtype))
-    fits = (amount >= 0) & (amount < width)
-    shifted = x.call(f"arith.{op}", fits.where(amount, width - 1))
-    return shifted if op == "shrsi" else fits.where(shifted, 0)
+def _shift_right(kind: str, x: Scalar, count: Scalar) -> Scalar:
+    "Logical for the `kind` `u` and arithmetic for `i`, whichever `x` is."
+    dtype = f"{kind}{x.dtype.itemsize}"
+    return shift_right(x.to(dtype), count.to(dtype)).to(x.dtype)
+
+
+def shift(op: str, x: Scalar, count: int) -> Scalar:
+    "`shli` or `shrui`, by a constant that is less than the width."
+    return x.call(f"arith.{op}", x.body.scalar(count, x.dtype))
 
 # %% ../../../nbs/input/stablehlo/02_formulas.ipynb #0d4da863
 def _power(x: Scalar, y: Scalar) -> Scalar:
@@ -147,9 +148,9 @@ REAL: dict[str, Callable[..., Scalar]] = {
     "or": lambda x, y: x | y,
     "xor": lambda x, y: x ^ y,
     "not": lambda x: ~x,
-    "shift_left": partial(shift, "shli"),
-    "shift_right_logical": partial(shift, "shrui"),
-    "shift_right_arithmetic": partial(shift, "shrsi"),
+    "shift_left": shift_left,
+    "shift_right_logical": partial(_shift_right, "u"),
+    "shift_right_arithmetic": partial(_shift_right, "i"),
     "is_finite": lambda x: abs(x) < np.inf,
     "is_inf": lambda x: abs(x).eq(np.inf),
     "is_pos_inf": lambda x: x.eq(np.inf),

@@ -131,10 +131,12 @@ def _builtin_type(type: Attribute) -> Attribute:
 _CHAPTERS = elementwise_ops, shapes, contractions, reductions, random, matrices, quantized
 _ON_TENSORS = {name: rule for chapter in _CHAPTERS for name, rule in chapter.RULES.items()}
 _ON_STORAGE = "stablehlo.constant", "stablehlo.bitcast_convert"
+_MOVING = [f"stablehlo.{name}" for name in shapes.MOVES]
 FRONT_END = FrontEnd(
     ("stablehlo", "chlo", "shape", "sdy"),
     {
         **{name: rule if name in _ON_STORAGE else quantized.through_reals(rule) for name, rule in _ON_TENSORS.items()},
+        **{name: quantized.through_reals(_ON_TENSORS[name], moves=True) for name in _MOVING},
         **{f"stablehlo.{name}": rule for name, rule in _CONTROL.items()},
         **sizes.RULES,
         "sdy.mesh": lambda node: None,

@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute
 
@@ -21,6 +22,7 @@ from ..builder.loops import elementwise
 from ..builder.scalars import Scalar, limits, widened
 from ..mlir.nodes import Node, Rule
 from ...ir.attribute_parser import AttributeParser, OpaqueType
+from ...ir.build import bit_width
 from ...ir.dense import dtype_of
 from ...ir.passes import all_ops
 
@@ -55,11 +57,10 @@ class Quantization:
 
     def parameters(self, x: Tensor) -> list[Tensor]:
         "The scales and the zero points, ready to broadcast with `x`."
-        shape, dtype = (
-            [len(self.scales) if d == self.axis else 1 for d in range(x.rank)],
-            widened(dtype_of(self.expressed)),
-        )
-        return [reshape(x.graph.constant(each, dtype), shape) for each in (self.scales, self.zero_points)]
+        shape = [len(self.scales) if d == self.axis else 1 for d in range(x.rank)]
+        scales = x.graph.constant(self.scales, widened(dtype_of(self.expressed)))
+        zero_points = x.graph.constant(self.zero_points, np.int64 if bit_width(self.storage) == 32 else np.int32)
+        return [reshape(scales, shape), reshape(zero_points, shape)]
 
 
 def stored_type(type: Attribute) -> Attribute:
@@ -68,14 +69,15 @@ def stored_type(type: Attribute) -> Attribute:
 
 # %% ../../../nbs/input/stablehlo/12_quantized.ipynb #e1b94882
 def dequantized(x: Tensor, how: Quantization) -> Tensor:
-    return elementwise(
-        lambda q, scale, zero: ((q.to(scale.dtype) - zero) * scale).to(dtype_of(how.expressed)), x, *how.parameters(x)
-    )
+    def formula(q: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
+        return ((q.to(zero.dtype) - zero).to(scale.dtype) * scale).to(dtype_of(how.expressed))
+
+    return elementwise(formula, x, *how.parameters(x))
 
 
 def quantized(x: Tensor, how: Quantization) -> Tensor:
     def formula(a: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
-        inside = (a.to(scale.dtype) / scale + zero).max(how.bounds[0]).min(how.bounds[1])
+        inside = (a.to(scale.dtype) / scale + zero.to(scale.dtype)).max(how.bounds[0]).min(how.bounds[1])
         return converted(inside.call("math.roundeven"), dtype_of(how.storage))
 
     return elementwise(formula, x, *how.parameters(x))
@@ -89,10 +91,11 @@ class _RealNode(Node):
         return TensorType(how.expressed, stored.get_shape()) if how else stored
 
 
-def through_reals(rule: Rule) -> Rule:
+def through_reals(rule: Rule, *, moves: bool = False) -> Rule:
     def extended(node: Node) -> object:
         given, wanted = ([*map(Quantization.of, types)] for types in (node.op.operand_types, node.op.result_types))
-        if not any(given + wanted):
+        meanings = {frozenset(zip(how.scales, how.zero_points, strict=True)) for how in given + wanted if how}
+        if not meanings or (moves and len(meanings) == 1):
             return rule(node)
         inner = (op for op in all_ops(node.op) if op.name not in ("stablehlo.maximum", "stablehlo.minimum"))
         if any(Quantization.of(type) for op in inner for type in op.result_types):

@@ -16,12 +16,12 @@ from ...errors import CompileError
 from ..builder import contractions, reductions, resampling
 from ..builder.contractions import Window, pool, pool_counts
 from ..builder.graph import Tensor, as_size, sizes_in
-from ..builder.layout import unsqueeze
+from ..builder.layout import per_channel, unsqueeze
 from ..builder.loops import aligned, convert, elementwise, generate, identity_of, loop_nest
 from ..builder.scalars import BOOL, INT64, Body, Scalar, widened
 from ..builder.sizes import Dim, ceil_divide, less, product
 from ..mlir.nodes import Node
-from .pointwise import per_channel, pointwise
+from .pointwise import pointwise
 from .scalars import Table, as_tensor, known, rules_of
 
 # %% ../../../nbs/input/torch/06_images.ipynb #2a7b324f
@@ -104,11 +104,8 @@ def _average_pool(
     divisor: int | None = None,
 ) -> Tensor:
     stated, plane, wide = _windows(x, _each(kernel, rank), strides, pads, [1]), x.shape[-rank:], widened(x.dtype)
-    counted = windows = _with_overhang(x, stated, ceil)
-    if count_pads:
-        plane = tuple(w.low + size + w.high for w, size in zip(stated, plane, strict=True))
-        counted = [replace(w, low=0, high=w.high - s.high) for w, s in zip(windows, stated, strict=True)]
-    counts = divisor or pool_counts(node.graph, plane, counted, wide)
+    windows = _with_overhang(x, stated, ceil)
+    counts = divisor or pool_counts(node.graph, plane, windows, wide, stated if count_pads else ())
     return pointwise(lambda total, n: total / n, node, pool("add", convert(x, wide), windows), counts)
 
 # %% ../../../nbs/input/torch/06_images.ipynb #c8dcf517

@@ -16,13 +16,13 @@ from ...errors import CompileError
 from ..builder import contractions, reductions
 from ..builder.formulas import function
 from ..builder.graph import Tensor
-from ..builder.layout import reshape, unsqueeze, view
+from ..builder.layout import per_channel, reshape, unsqueeze, view
 from ..builder.loops import convert, elementwise, full, generate
 from ..builder.reductions import drop, inverse_deviation, moments, reduce
 from ..builder.scalars import BOOL, Scalar, power, widened
 from ..builder.sizes import Dim, product
 from ..mlir.nodes import Node
-from .pointwise import per_channel, pointwise, times
+from .pointwise import pointwise, times
 from .scalars import Number, Table, as_tensor, axes, axis, known, rules_of
 from .shapes import moved, repeat_each
 
@@ -78,13 +78,6 @@ def _extreme(combine: str, node: Node, x: Tensor, dim: int, keep: bool) -> list[
     return [_reduction(partial(reduce, combine), node, x, dim, keep), _position(combine, node, x, dim, keep)]
 
 # %% ../../../nbs/input/torch/05_layers.ipynb #2482c67b
-def _log_sum_exp(x: Tensor, dims: list[int]) -> Tensor:
-    x = convert(x, widened(x.dtype))
-    peak = elementwise(lambda m: abs(m).eq(math.inf).where(0, m), reduce("max", x, dims))
-    total = reduce("add", x, dims, lambda a, m: function("exp", a - m), peak)
-    return elementwise(lambda s, m: function("log", s) + m, total, peak)
-
-
 def _vector_norm(order: float, x: Tensor, dims: list[int]) -> Tensor:
     x = convert(x, widened(x.dtype))
     if math.isinf(order):
@@ -121,9 +114,7 @@ def _affine(y: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
 
 
 def _standardized(x: Tensor, dims: Sequence[int], epsilon: float) -> list[Tensor]:
-    centre, variance = moments(x, dims)
-    inverse = inverse_deviation(variance, known(epsilon, "epsilon"))
-    return [elementwise(lambda a, m, r: (a.to(m.dtype) - m) * r, x, centre, inverse), centre, inverse]
+    return reductions.standardized(x, dims, known(epsilon, "epsilon"))
 
 
 def _declared(node: Node, *results: Tensor) -> Tensor | list[Tensor]:
@@ -245,7 +236,7 @@ TABLE: Table = {
         "sum": _whole(SUM),
         "prod": _whole(PRODUCT),
         "mean": _whole(MEAN),
-        "logsumexp": partial(_reduction, _log_sum_exp),
+        "logsumexp": partial(_reduction, reductions.log_sum_exp),
     },
     **{"sum.dim_IntList": SUM, "prod.dim_int": PRODUCT, "mean.dim": MEAN},
     **{"max amax": MAX, "min amin": MIN, "any any.dim": ANY, "all all.dim": ALL},

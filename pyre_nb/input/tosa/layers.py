@@ -43,6 +43,8 @@ def _windows(node: Node, kernel: Sequence[Dim], pads: Sequence[int] | None = Non
 # %% ../../../nbs/input/tosa/02_layers.ipynb #36e14e0f
 def _centred(node: Node, i: int, zero_point: int) -> Tensor:
     x, zero = node.tensor(i), single(node, zero_point)
+    if is_float(x.dtype) and uniform(zero):
+        raise ParseError(f"only integers have zero points, but that of a {x} is {uniform(zero)}")
     if is_float(x.dtype) or uniform(zero) == 0:
         return x
     wider = np.dtype(f"i{min(2 * x.dtype.itemsize, 8)}")
