@@ -4,11 +4,11 @@
 
 # %% auto #0
 __all__ = ['axes_of', 'replaced', 'matching_cuts', 'reshape', 'view', 'unsqueeze', 'per_channel', 'transpose', 'section',
-           'narrow', 'reverse', 'slice_bounds', 'concatenate', 'tile', 'scalar_of', 'pad', 'dilate', 'extend']
+           'narrow', 'split', 'reverse', 'slice_bounds', 'concatenate', 'tile', 'scalar_of', 'pad', 'dilate', 'extend']
 
 # %% ../../../nbs/input/builder/05_layout.ipynb #a593854a
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from xdsl.ir import Block, Region, SSAValue
@@ -151,6 +151,13 @@ def section(x: Tensor, starts: Sequence[Dim], sizes: Sequence[Dim], steps: Seque
 
 def narrow(x: Tensor, axis: int, start: Dim, size: Dim) -> Tensor:
     return section(x, replaced([0] * x.rank, axis, start), replaced(x.shape, axis, size))
+
+
+def split(x: Tensor, axis: int, sizes: Sequence[Dim]) -> list[Tensor]:
+    sizes = [as_size(x.graph, size, "a part") for size in sizes]
+    *starts, total = accumulate([0, *sizes])
+    equate(x.graph, total, x.shape[axis], "the sum of the parts and the size that is split")
+    return [narrow(x, axis, start, size) for start, size in zip(starts, sizes, strict=True)]
 
 
 def reverse(x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -6,8 +6,6 @@
 __all__ = ['OPERATORS']
 
 # %% ../../../nbs/input/onnx/04_shapes.ipynb #b2c47374
-from itertools import accumulate
-
 import numpy as np
 
 from ...errors import CompileError, ParseError
@@ -15,10 +13,11 @@ from ..builder import layout
 from ..builder.graph import Tensor, as_size, equate, sizes_in
 from ..builder.indexing import take, take_along, take_points
 from ..builder.layout import axes_of, reshape
-from ..builder.loops import aligned, broadcast, elementwise, loop_nest, uniform
+from ..builder.loops import broadcast, elementwise, loop_nest, uniform
 from ..builder.reductions import drop
 from ..builder.scalars import INT64, Body, Scalar, is_float, widened
 from ..builder.sizes import Dim, ceil_divide, equal, exact_quotient, is_natural, maximum, product, select
+from ..builder.subscripts import triangle
 from .files import dtype_for
 from .nodes import Converter, Node
 
@@ -123,10 +122,9 @@ def _split(node: Node) -> list[Tensor]:
     if not (lengths := node.sizes("split", 1)):
         each = ceil_divide(x.shape[axis], node.integer("num_outputs", count))
         lengths = [*[each] * (count - 1), x.shape[axis] - each * (count - 1)]
-    lengths = [as_size(node.graph, length, "a part") for length in lengths]
-    *starts, total = accumulate([0, *lengths])
-    equate(node.graph, total, x.shape[axis], "the sum of the parts and the size that is split")
-    return [layout.narrow(x, axis, start, size) for start, size, _ in zip(starts, lengths, node.outputs, strict=True)]
+    if len(lengths) != count:
+        raise ParseError(f"there are {count} outputs for {len(lengths)} parts")
+    return layout.split(x, axis, lengths)
 
 
 def _pad(node: Node) -> Tensor:
@@ -138,14 +136,8 @@ def _pad(node: Node) -> Tensor:
 
 # %% ../../../nbs/input/onnx/04_shapes.ipynb #e0edf501
 def _triangle(node: Node) -> Tensor:
-    x, diagonal = node[0], reshape(node.optional(1) or node.graph.constant(0, INT64), [])
-    rows, columns = axes_of([-2, -1], x.rank)
-
-    def element(body: Body, value: Scalar, k: Scalar) -> Scalar:
-        offset = body.position(columns) - body.position(rows)
-        return (offset >= k if node.integer("upper") else offset <= k).where(value, 0)
-
-    return loop_nest(node.graph, x.shape, [aligned(x, x.shape), (diagonal, [])], element)
+    (diagonal,) = node.sizes("k", 1) or [0]
+    return triangle(node[0], diagonal, upper=bool(node.integer("upper")))
 
 
 def _dropout(node: Node) -> list[Tensor]:

@@ -20,7 +20,7 @@ from ..builder.ranking import ranked
 from ..builder.reductions import scan
 from ..builder.scalars import BOOL, Scalar
 from ..builder.sizes import Dim, less, product
-from ..builder.subscripts import take_arrays
+from ..builder.subscripts import common_place, take_arrays
 from ..mlir.nodes import Node
 from .pointwise import times, where
 from .scalars import Number, Table, as_tensor, axis, known, rules_of
@@ -55,7 +55,7 @@ def _gather(_: Node, x: Tensor, dim: int, indices: Tensor, sparse_grad: bool) ->
 def put(x: Tensor, indices: Mapping[int, Tensor], values: Tensor, combine: str | None = None) -> Tensor:
     "`x`, with `values` assigned to, or combined with, what `take_arrays` would read."
     batch, kept = broadcast_shape(x.graph, *(i.shape for i in indices.values())), sorted({*range(x.rank)} - {*indices})
-    place = min(indices) if max(indices) - min(indices) < len(indices) else 0
+    place = common_place(indices)
     shape, end = [*(x.shape[d] for d in kept[:place]), *batch, *(x.shape[d] for d in kept[place:])], place + len(batch)
     updates = reshape(broadcast(convert(values, x.dtype), shape), shape)
     updates = transpose(updates, [*range(place, end), *range(place), *range(end, len(shape))])

@@ -9,7 +9,6 @@ __all__ = ['TABLE', 'PRIMS', 'RULES', 'moved', 'repeat_each']
 import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
 
 import numpy as np
 from xdsl.ir.affine import AffineDimExpr
@@ -17,13 +16,12 @@ from xdsl.ir.affine import AffineDimExpr
 from ...errors import CompileError
 from ..builder import layout
 from ..builder.control import shaped
-from ..builder.graph import Tensor, as_size, equate
+from ..builder.graph import Tensor, as_size
 from ..builder.layout import narrow, replaced, reshape, transpose, unsqueeze, view
-from ..builder.loops import aligned, broadcast, convert, generate, loop_nest
+from ..builder.loops import broadcast, convert, generate, loop_nest
 from ..builder.reductions import drop
-from ..builder.scalars import Body, Scalar
 from ..builder.sizes import Dim, ceil_divide, equal, less, maximum, minimum, product, select
-from ..builder.subscripts import with_section
+from ..builder.subscripts import triangle, with_section
 from ..mlir.nodes import Node
 from .scalars import Number, Table, as_tensor, axes, axis, known, rules_of
 
@@ -128,9 +126,7 @@ def _split(_: Node, x: Tensor, sizes: Dim | Sequence[Dim], dim: int) -> list[Ten
     if not isinstance(sizes, Sequence):
         count = known(ceil_divide(whole, maximum(sizes, 1)), "the number of parts")
         sizes = [minimum(sizes, whole - i * sizes) for i in range(max(count, 1))]
-    *starts, total = accumulate([0, *sizes])
-    equate(x.graph, total, whole, "the sum of the parts and the size that is split")
-    return [narrow(x, d, start, as_size(x.graph, size, "a part")) for start, size in zip(starts, sizes, strict=True)]
+    return layout.split(x, d, sizes)
 
 
 def _cat(node: Node, parts: Sequence[Tensor], dim: int) -> Tensor:
@@ -172,15 +168,6 @@ def _pad(node: Node, x: Tensor, amounts: Sequence[Dim], mode: str = "constant", 
     if mode == "constant":
         return layout.pad(x, low, high, as_tensor(node.graph, value or 0, x.dtype))
     return layout.extend(x, low, high, _MODES[mode])
-
-
-def _triangle(test: str, node: Node, x: Tensor, diagonal: Dim) -> Tensor:
-    rows, columns = axes([-2, -1], x.rank)
-
-    def element(body: Body, value: Scalar) -> Scalar:
-        return body.apply(test, body.position(columns) - body.position(rows), diagonal).where(value, 0)
-
-    return loop_nest(node.graph, x.shape, [aligned(x, x.shape)], element)
 
 # %% ../../../nbs/input/torch/03_shapes.ipynb #3229ce6a
 def _full(node: Node, shape: Sequence[Dim] | Tensor, value: Number = 0) -> Tensor:
@@ -242,7 +229,8 @@ TABLE: Table = {
     "constant_pad_nd": lambda node, x, amounts, value: _pad(node, x, amounts, "constant", value),
     "reflection_pad1d reflection_pad2d reflection_pad3d": partial(_pad, mode="reflect"),
     "replication_pad1d replication_pad2d replication_pad3d": partial(_pad, mode="replicate"),
-    **{"tril": partial(_triangle, "le"), "triu": partial(_triangle, "ge")},
+    "tril": lambda _, x, diagonal: triangle(x, diagonal, upper=False),
+    "triu": lambda _, x, diagonal: triangle(x, diagonal, upper=True),
     "zeros zeros_like empty.memory_format empty_like empty_strided": lambda node, shape, *_: _full(node, shape),
     "ones ones_like": lambda node, shape, *_: _full(node, shape, 1),
     "full full_like fill.Scalar fill.Tensor": lambda node, shape, value, *_: _full(node, shape, value),
