@@ -24,6 +24,7 @@ __all__ = [
     "compile",
     "encode_parameters",
     "find_guilty_pass",
+    "get_num_threads",
     "interpret",
     "jit",
     "load",
@@ -64,7 +65,7 @@ if TYPE_CHECKING:
     from .runtime.fences import Fence
     from .runtime.program import Program, load
     from .runtime.tflite import TFLiteInterpreter
-    from .runtime.threads import set_num_threads
+    from .runtime.threads import get_num_threads, set_num_threads
 else:
     from .collector import collecting_rarely
 
@@ -87,6 +88,7 @@ else:
         "encode_parameters": "api.encoding",
         "save_parameters": "parameters.archives",
         "Options": "options.flags",
+        "get_num_threads": "runtime.threads",
         "set_num_threads": "runtime.threads",
     }
 

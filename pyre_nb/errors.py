@@ -112,5 +112,5 @@ def warn(message: str | PyreWarning, position: Position | None = None) -> None:
         return
     warnings_issued += 1
     callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
-    level = next((i for i, name in enumerate(callers, 1) if not name.startswith("pyre_nb.")), 1)
+    level = next((i for i, name in enumerate(callers, 1) if not name.startswith(("pyre_nb.", "contextlib"))), 1)
     warnings.warn(warning, stacklevel=level)

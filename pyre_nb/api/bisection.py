@@ -32,6 +32,7 @@ from ..llvmcpu.serialize import serialize
 from ..options.flags import Options
 from ..options.spelling import choose
 from ..options.target_attribute import target_of
+from ..pipeline.idle_flags import warn_of_idle_flags
 from ..pipeline.phases import lowering
 from ..runtime.loader import load
 
@@ -165,6 +166,7 @@ def find_guilty_pass(
     if tolerance is not None and not (isinstance(tolerance, int | float) and tolerance >= 0):
         raise OptionError(f"the tolerance is a number that is not negative, not {tolerance!r}")
     module, cleared = parse(source, options), list[str]()
+    warn_of_idle_flags(module, options)
     witness = Witness(before := module.clone(), function, inputs, tolerance)
     with blaming("the pipeline"):
         for phase, step in lowering(module, options, to):

@@ -5,9 +5,10 @@
 # %% ../../nbs/api/58_jit.ipynb #812847d5
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from functools import partial, update_wrapper
+from functools import partial, reduce, update_wrapper
 from types import MethodType
 from typing import cast, overload
 
@@ -172,6 +173,18 @@ class Jitted:
 
     def __get__(self, instance: object, _: type | None = None) -> Callable[..., object]:
         return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        name, count = getattr(self, "__qualname__", self._function), len(self._compiled)
+        return f"<jitted {name}, compiled for {count} signature{'s' * (count != 1)}>"
+
+    def __reduce__(self) -> tuple[type[Jitted], tuple[Callable[..., object], Options]]:
+        # Pickle finds a function by its name, and a decorator has given that name to this object.
+        module: object = sys.modules.get(self.__module__)
+        name = getattr(self._function, "__qualname__", "")
+        if reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module) is self:
+            self._function.__qualname__ += ".__wrapped__"
+        return Jitted, (self._function, self._options)
 
 # %% ../../nbs/api/58_jit.ipynb #5944d402
 @overload

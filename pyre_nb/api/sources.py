@@ -63,6 +63,9 @@ def _from_onnx(model: "Path | ModelProto", options: Options) -> ModuleOp:
 
     return import_onnx(model, options.input_shapes)
 
+# %% ../../nbs/api/10_sources.ipynb #44509f0c
+_INSTEAD = {"Jitted": "its .ir(*arguments)", "CompiledProgram": "its .source()", "Program": "what it was compiled from"}
+
 # %% ../../nbs/api/10_sources.ipynb #50ecb605
 def parse(source: Source, *flags: Flags, **keywords: object) -> ModuleOp:
     "`source` as a new, verified module. It is MLIR text, a path, an xDSL module, a `ModelProto` or JAX's `Lowered`."
@@ -92,9 +95,10 @@ def read_mlir(source: Source) -> ModuleOp:
     if isinstance(source, ModuleOp):
         return parser.parse(str(source), "<module>", InputReader)
     if not isinstance(source, str):
+        advice = _INSTEAD.get(type(source).__name__, "pyre.jit(f).ir(*arguments)")
         raise ParseError(
             "a source is MLIR text, a path, an xDSL module, an onnx.ModelProto or jax.jit(f).lower(x), "
-            f"not {type(source).__name__}"
+            f"not {type(source).__name__}" + f"; pass {advice}" * callable(source)
         )
     if "\n" not in source and os.path.isfile(source):
         raise ParseError(f"only a string that ends in .mlir or .onnx is read as a file's name; pass Path({source!r})")

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 
 from .bisection import Inputs
+from .program import CompiledProgram, writing_nothing
 from .sources import Flags, Source
 from .stepping import progress
 from .trials import Race, Sizes, Study, Subject, race
@@ -214,7 +215,7 @@ class Tuning:
 
 # %% ../../nbs/api/62_tuner.ipynb #fa37221f
 def tune(
-    source: Source,
+    source: "Source | CompiledProgram",
     inputs: Inputs | None = None,
     *flags: Flags,
     seconds: float = 60,
@@ -224,6 +225,8 @@ def tune(
     **keywords: object,
 ) -> Tuning:
     "Search for `seconds` for tile sizes that run `source` faster on `inputs`, and write their spec to `output`."
+    if isinstance(source, CompiledProgram):
+        flags, source = (writing_nothing(source.options), *flags), source.source()
     options = Options(*flags, **keywords)
     _check_request(options, seconds, output)
     study, interrupted = Study(source, inputs, options, function, parameters), False

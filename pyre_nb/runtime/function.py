@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Self, TypeAlias, cast
+from typing import NoReturn, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -145,6 +145,9 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<compiled function {self.signature}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError(f"one function cannot be pickled alone; send its program, and take ['{self.name}'] there")
 
 # %% ../../nbs/runtime/42_function.ipynb #0b197144
 class FencedFunction(Function):

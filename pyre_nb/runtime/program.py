@@ -31,12 +31,16 @@ from ..signature import Signature
 __all__ = ['Program', 'summary_of', 'profile_of', 'checked_path', 'pieces_of', 'parameters_for', 'load', 'from_bytes']
 
 # %% ../../nbs/runtime/70_program.ipynb #6ddbe282
+class _NoSource(PyreError, AttributeError):
+    "An `AttributeError` too, so that `hasattr` works."
+
+
 class _Sourceless:
     if not TYPE_CHECKING:  # or every misspelt attribute would pass the type checker
 
         def __getattr__(self, name):
             if name in ("source", "ir", "llvm_ir", "assembly", "dispatches", "save_library"):
-                raise PyreError(f"a program that was loaded has no '{name}'; compile its source to have one")
+                raise _NoSource(f"a program that was loaded has no '{name}'; compile its source to have one")
             return object.__getattribute__(self, name)
 
 # %% ../../nbs/runtime/70_program.ipynb #0a0a3490

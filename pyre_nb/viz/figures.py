@@ -101,6 +101,7 @@ CSS = f"""<style>
 .pyre .pyre-row input {{ width: 100px; vertical-align: middle; }}
 .pyre .pyre-row output {{ display: inline-block; min-width: 2.5em; }}
 .pyre .widget-readout {{ min-width: 2em; text-align: left; }}
+.pyre .pyre-wide .widget-readout {{ max-width: none; flex: 0 0 calc(100% - 360px); }}
 .pyre pre.pyre-copy {{ white-space: pre-wrap; user-select: all; }}
 .pyre [hidden] {{ display: none !important; }}
 </style>"""

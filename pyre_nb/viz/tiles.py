@@ -181,10 +181,11 @@ def _draw_footprints(axes: Axes, subject: Subject, boxes: Sequence[Sequence[int]
     for row, (name, size, colour) in enumerate(zip(rows, sizes, (GREY, BLUE, GREEN, ORANGE, ORANGE), strict=True)):
         axes.add_artist(Rectangle((3, row - 0.36), max(0.2, math.log2(size) - 3), 0.72, color=colour, lw=0))
         axes.text(2.8, row, f"{name}: {size_text(size)}", ha="right", va="center")
-    for name, room in caches.items():
+    for (name, room), lean in zip(caches.items(), (-1.2, 0, 1.2), strict=True):  # near sizes' labels must not meet
         if room:
             axes.axvline(math.log2(room), color=INK, lw=0.8, ls=":")
-            axes.text(math.log2(room), -0.7, f"{name}: {size_text(room)}", ha="center", va="bottom", color=GREY, size=8)
+            label = f"{name}: {size_text(room)}"
+            axes.text(math.log2(room) + lean, -0.7, label, ha="center", va="bottom", color=GREY, size=8)
 
 # %% ../../nbs/viz/10_tiles.ipynb #bdb05270
 def accumulators(subject: Subject, tile: Sequence[int]) -> int:

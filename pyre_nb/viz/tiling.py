@@ -11,17 +11,17 @@ from html import escape
 from matplotlib.figure import Figure
 
 from ..api.bisection import Inputs
-from ..api.sources import Flags, Source
+from ..api.sources import Flags
 from ..api.trials import Sizes, Study, Subject, Trial
 from ..api.tuner import Tuning, block_of, ladders, spec_of, with_sizes
 from ..codegen.config import Level
 from ..errors import OptionError, PyreError
 from ..ir.dialects.codegen import LoweringConfigAttr
-from ..options.flags import Options
 from ..parameters.archives import Files
 from .figures import Html, Piece, markup_of, note
 from .inner_loops import main_loop
 from .roofline import roofline_figure, work_of
+from .specimens import Exhibit, specimen_of
 from .tiles import BOXES, boxes_of, loop_names, tiles_figure
 from .widgets import Choice, Slider, Values, Widget, values_of
 
@@ -129,7 +129,7 @@ class TilingExplorer(Widget):
 
 # %% ../../nbs/viz/20_tiling.ipynb #0408f7cb
 def tiling_explorer(
-    source: Source | Tuning,
+    source: Exhibit | Tuning,
     inputs: Inputs | None = None,
     *flags: Flags,
     function: str | None = None,
@@ -138,7 +138,8 @@ def tiling_explorer(
 ) -> TilingExplorer:
     "Explore the tile sizes of `source`, called with `inputs`. Those can be left out where all sizes are static."
     if not isinstance(source, Tuning):
-        return TilingExplorer(Study(source, inputs, Options(*flags, **keywords), function, parameters), {})
+        specimen = specimen_of(source, flags, keywords)
+        return TilingExplorer(Study(specimen.module(), inputs, specimen.options, function, parameters), {})
     if inputs is not None or flags or function or parameters or keywords:
         raise OptionError("the result of tune has its inputs and flags already, so give it alone")
     return TilingExplorer(source.study, source.winners)

@@ -131,13 +131,14 @@ def _input(control: Choice, value: object) -> ipywidgets.Widget:
     slides = isinstance(control, Slider)
     width = "auto" if not slides else "220px" if control.row else f"{380 + 8 * max(map(len, labels))}px"
     kind = ipywidgets.SelectionSlider if slides else ipywidgets.Dropdown
-    return kind(
+    widget = kind(
         options=labels,
         index=control.options.index(value),
         description=control.label or control.name,
         style={"description_width": "initial"},
         layout={"width": width, "max_width": "100%", "margin": "2px 14px 2px 2px"},
     ).add_class(f"pyre-control-{control.name}")
+    return widget.add_class("pyre-wide") if slides and not control.row else widget
 
 # %% ../../nbs/viz/02_widgets.ipynb #2390c1a9
 _SCRIPT = """(root => {

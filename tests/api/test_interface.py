@@ -1,6 +1,8 @@
 """The public names, used as a program outside the project would use them."""
 
 import io
+import pickle
+import re
 import runpy
 import subprocess
 import sys
@@ -197,8 +199,20 @@ def test_a_flag_whose_phase_is_past_or_whose_partner_is_off_warns(layer):
     }
     with pytest.warns(pyre.PyreWarning) as caught:
         pyre.compile(module, list(idle))
+    assert {warning.filename for warning in caught} == {__file__}
     for warning, (flag, reason) in zip(caught, idle.items(), strict=True):
         assert f"{flag.partition('=')[0]} has no effect" in str(warning.message) and reason in str(warning.message)
+
+
+def test_what_is_one_step_from_a_source_is_told_the_step(layer):
+    loaded = pickle.loads(pickle.dumps(layer))
+    steps = {layer: "its .source()", pyre.jit(np.exp): "its .ir(", np.exp: "pyre.jit(f).ir(", loaded: "what it was"}
+    for given, step in steps.items():
+        with pytest.raises(pyre.ParseError, match=re.escape(f"; pass {step}")):
+            pyre.interpret(given)
+    assert hasattr(layer, "ir") and not hasattr(loaded, "ir")
+    with pytest.raises(pyre.PyreError, match="send its program"):
+        pickle.dumps(next(iter(layer.functions.values())))
 
 
 def test_the_text_of_the_code(layer):

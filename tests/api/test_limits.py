@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -74,8 +75,11 @@ def test_programs_at_the_limits_run():
     ids=lambda value: str(value)[-24:] if isinstance(value, str) else "onnx",
 )
 def test_past_a_limit(source, message):
+    compile, _ = pyre.compile, pyre.parse(model([1]))  # importing is no part of the time
+    start = time.thread_time()
     with pytest.raises(pyre.PyreError, match=re.escape(message)):
-        pyre.compile(source)
+        compile(source)
+    assert time.thread_time() - start < 2
 
 
 @pytest.mark.parametrize("name", ["big.mlir", "big.onnx"])

@@ -32,6 +32,7 @@ def test_the_linalg_corpus_passes(corpus, seed):
 
 
 @pytest.mark.parametrize("seed", seeds(4, 16))
+@pytest.mark.filterwarnings("ignore:.*has no effect without")
 def test_random_programs_under_random_flags(seed):
     program = RandomProgram(seed)
     source, settings = str(program.module), random.Random(seed).sample(SETTINGS, 10)

@@ -2,6 +2,7 @@
 
 import collections
 import inspect
+import pickle
 import random
 
 import numpy as np
@@ -319,3 +320,16 @@ def test_bad_arguments_and_leaked_values():
 def test_an_index_out_of_range_stops_at_its_line():
     with pytest.raises(pyre.ExecutionError, match=r"table\[i\]"):
         pyre.jit(lambda table, i: table[i])(np.ones(3), np.array([3]))
+
+
+@pyre.jit(opt_level="O0")
+def doubled(x):
+    return 2 * x
+
+
+def test_a_jitted_function_pickles_under_its_own_name_or_another():
+    assert doubled(np.int8(2)) == 4 and repr(doubled) == "<jitted doubled, compiled for 1 signature>"
+    for _ in range(2):
+        copy = pickle.loads(pickle.dumps(doubled))
+    assert copy(np.int8(3)) == 6 and copy.compile(np.int8(3)).options == pyre.Options(opt_level="O0")
+    assert "math.exp" in str(pickle.loads(pickle.dumps(pyre.jit(np.exp))).ir(np.ones(2)))

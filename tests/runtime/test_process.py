@@ -332,7 +332,8 @@ def test_calls_keep_nothing():
     scale, x, strided = pyre.compile(SCALE), X[:4], X[:8:2]
 
     def calls():
-        scale(x, x), scale(strided, x)
+        for first in (*[x] * 9, strided):
+            scale(first, x)
         for bad in (X[:3], "text"):
             try:
                 scale(x, bad)

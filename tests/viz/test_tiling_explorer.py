@@ -71,6 +71,13 @@ def test_kernels_that_are_not_products(function):
     assert "pyre-measured" in pyre.viz.tiling_explorer(pyre.jit(function).ir(x)).shown()
 
 
+def test_a_compiled_program_brings_its_flags():
+    program = pyre.compile(PRODUCT, data_tiling=False)
+    names = {each.name for each in program.dispatches}
+    assert set(pyre.viz.tiling_explorer(program).subjects) == names
+    assert set(map(str, pyre.tune(program, seconds=0.01).study.subjects)) == names
+
+
 def test_the_tuners_tries_are_shown():
     tuning = pyre.tune(PRODUCT, seconds=0.5)
     explorer = pyre.viz.tiling_explorer(tuning)
