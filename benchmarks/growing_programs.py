@@ -65,8 +65,8 @@ def globals_(n: int) -> str:
 
 
 def functions(n: int) -> str:
-    "Public functions, each with a kernel of its own."
-    return "".join(chain(1, f"tensor<{16 * (i + 1)}xf32>").replace("@main", f"@f{i}") for i in range(n))
+    "Public functions, each with a kernel of its own: a loop over whole vector tiles, so that all are alike."
+    return "".join(chain(1, f"tensor<{64 * (i + 2)}xf32>").replace("@main", f"@f{i}") for i in range(n))
 
 
 def calls(n: int) -> str:

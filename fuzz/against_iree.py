@@ -9,6 +9,7 @@ FLAGS = (
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
+    "--iree-llvmcpu-enable-ukernels=none",  # in IREE 3.14 they give wrong results for mmt4d with odd tiles
     "--iree-input-demote-f64-to-f32=false",
     "--mlir-disable-threading",
 )

@@ -221,6 +221,7 @@ PLAIN: dict[Rule, float] = {
     **{elementwise.on_tensors: 8, elementwise.in_generic: 14, elementwise.named: 1},
     **{reductions.reduction: 7, reductions.normalization: 2, reductions.argmax: 1.5, reductions.softmax: 2},
     **{reductions.product: 7, reductions.einsum: 4, reductions.convolution: 6, reductions.pooling: 3},
+    reductions.attention: 4,
     **{layouts.transpose: 5, layouts.broadcast: 2, layouts.collapse: 4, layouts.expand: 4, layouts.cast: 1.5},
     **{layouts.pad: 4, layouts.extract_slice: 4, layouts.insert_slice: 3, layouts.concat: 3, layouts.gather: 3},
     **{layouts.pack: 2.5, layouts.unpack: 2.5, layouts.reshape: 1, elementwise.on_the_host: 2, through_global: 0.7},

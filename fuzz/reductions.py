@@ -90,10 +90,10 @@ def argmax(g: Writer, x: Value) -> Value | None:
     return g.define(f"tensor.cast {pair}#1 : {place.type} to {place.type}", place, meaning)
 
 
-def softmax(g: Writer, x: Value) -> Value | None:
+def softmax(g: Writer, x: Value, axis: int = 0) -> Value | None:
     if not x.rank or x.element not in FLOATS:
         return None
-    axis, dtype = x.rank - 1 if g.chance(0.6) else g.pick(range(x.rank)), DTYPES[x.element]
+    axis, dtype = axis or (x.rank - 1 if g.chance(0.6) else g.pick(range(x.rank))), DTYPES[x.element]
     out = g.empty(g.sizes(x), x.element)
 
     def along(name: str, y: Estimate) -> Estimate:
@@ -213,8 +213,28 @@ def einsum(g: Writer, x: Value) -> Value | None:
     shared, new = g.some(left, 1), list("yz"[: g.pick([0, 1, 1, 1, 2])])
     reduced = shared[: g.pick([0, 1, 1, 1, 2, 3])]
     right, last = "".join(g.shuffled(shared + new)), [letter for letter in [*left, *new] if letter not in reduced]
-    last = "".join(g.shuffled(last) if g.chance(0.3) else last)
-    sizes = dict(zip(left, g.sizes(x), strict=True))
+    return _contraction(g, x, left, right, "".join(g.shuffled(last) if g.chance(0.3) else last))
+
+
+def attention(g: Writer, x: Value) -> Value | None:
+    """Two products with a softmax or a normalization of each row between them. Some heads may share a right side."""
+    if x.rank < 2 or x.element not in FLOATS:
+        return None
+    heads = "abcdefgh"[: x.rank - 2]
+
+    def times(y: Value) -> Value:
+        right = [*(head for head in heads if g.chance(0.85)), *g.shuffled("nk")]
+        return _contraction(g, y, f"{heads}mk", "".join(g.shuffled(right) if g.chance(0.2) else right), f"{heads}mn")
+
+    scores = in_generic(g, times(x)) if g.chance(0.3) else times(x)
+    if scores.rank != x.rank or scores.element not in FLOATS:
+        return scores
+    shares = softmax(g, scores, x.rank - 1) if g.chance(0.7) else normalization(g, scores)
+    return times(shares) if shares.rank == x.rank and shares.element in FLOATS else shares
+
+
+def _contraction(g: Writer, x: Value, left: str, right: str, last: str) -> Value:
+    sizes, reduced = dict(zip(left, g.sizes(x), strict=True)), [letter for letter in left if letter not in last]
     numbers = _other_sizes(g, right, sizes, [right, last])
     y, element = g.operand([numbers[letter] for letter in right], x.element), x.element
     sizes, wide = dict(zip(right, g.sizes(y), strict=True)) | sizes, g.pick([element, *WIDER.get(element, [])])

@@ -264,6 +264,7 @@ website:
       - flow/43_form_dispatches.ipynb
       - flow/44_zero_points.ipynb
       - flow/45_narrow_products.ipynb
+      - flow/46_chains.ipynb
       - flow/49_fusion_pipeline.ipynb
       - flow/50_regions.ipynb
       - flow/51_globals.ipynb
@@ -339,6 +340,7 @@ website:
       - llvmcpu/14_lower_executable.ipynb
       - llvmcpu/15_prefetch.ipynb
       - llvmcpu/16_scalable_tiles.ipynb
+      - llvmcpu/17_chain_tiles.ipynb
       - llvmcpu/20_vector_builder.ipynb
       - llvmcpu/21_transfer_lowering.ipynb
       - llvmcpu/22_virtual_vector_lowering.ipynb
@@ -347,6 +349,7 @@ website:
       - llvmcpu/25_unroll_vectors.ipynb
       - llvmcpu/26_scalarize_lanes.ipynb
       - llvmcpu/27_split_transfers.ipynb
+      - llvmcpu/28_unmask_reads.ipynb
       - llvmcpu/29_formulas.ipynb
       - llvmcpu/30_polynomials.ipynb
       - llvmcpu/31_exponentials.ipynb

@@ -105,7 +105,7 @@ class Group:
                 continue
             if isinstance(op, StructuredOp) and op in candidates:
                 axes = producer_axes(self, op, outside, inits)
-                if axes is not None and (recompute or len(axes) == len(self.steps)):
+                if axes and (recompute or len(axes) == len(self.steps)):
                     self.members[op] = axes
                     continue
             outside.update((op, *all_ops(op)))

@@ -48,6 +48,13 @@ def multiple_of(size: Size) -> int:
         return abs(size)
     if loop := loop_at(size):
         return gcd(multiple_of(loop.operands[0]), multiple_of(loop.operands[2]))
+    difference = producer(size, "arith.subi")
+    if (
+        difference
+        and (rest := producer(difference.operands[1], "arith.remui"))
+        and rest.operands[0] is difference.operands[0]
+    ):
+        return multiple_of(rest.operands[1])
     if op := producer(size, "arith.addi", "arith.subi", "arith.minsi"):
         return gcd(*map(multiple_of, op.operands))
     if op := producer(size, "arith.muli"):

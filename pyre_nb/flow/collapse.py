@@ -16,7 +16,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineExpr, AffineMap
 
-from .groups import Group, groups_of
+from .chains import chained_groups
+from .groups import Group
 from .kinds import Constants, editable, indexed_loops, product_of, window_loops
 from .nests import generics, rebuild, retire
 from .regions import host_blocks
@@ -119,7 +120,7 @@ class CollapseDimensions(Pass):
     def run(self, module: ModuleOp) -> None:
         constants = Constants(module)
         for block in host_blocks(module):
-            for group in groups_of(block, self.aggressive_fusion, self.fuse_multi_use):
+            for group in chained_groups(block, self.aggressive_fusion, self.fuse_multi_use):
                 if group.ops[-1].results[0] not in constants:
                     collapse_group(group)
 

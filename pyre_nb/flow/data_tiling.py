@@ -10,7 +10,7 @@ __all__ = ['FEW_ROWS', 'USUAL_STEPS', 'is_worth_packing', 'panel_width', 'pack_r
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import AnyFloat, ModuleOp
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from ..errors import OptionError
@@ -48,7 +48,8 @@ def panel_width(op: StructuredOp, product: Product, target: Target, constants: C
     extents = op.static_extents()
     m, n = extents[product.m[-1]] if product.m else 1, extents[written[-1]]
     depth = prod(extents[loop] or 1 for loop in op.reduction_loops) if op.inputs[product.rhs] in constants else 1
-    width = register_tile(target, max(1, bit_width(op.results[0].type) // 8), m, n, depth=depth)[1]
+    sums = element_type(op.results[0].type)
+    width = register_tile(target, max(1, bit_width(sums) // 8), m, n, depth=depth, floats=isinstance(sums, AnyFloat))[1]
     return None if stored[-1] == written[-1] and n is not None and n <= width else width
 
 # %% ../../nbs/flow/42_data_tiling.ipynb #b52d2705

@@ -61,7 +61,7 @@ WIDE = 64
 
 def narrows(root: Operation, op: StructuredOp, axes: dict[int, int]) -> bool:
     "Whether `op`, whose loops are on these `axes` of the result of `root`, keeps its few innermost columns apart."
-    product = product_of(root) if isinstance(root, StructuredOp) else None
+    product = product_of(root) if isinstance(root, StructuredOp) and "mmt4d" not in root.name else None
     if product is None or len(product.n) < 2 or not 0 < shape_of(root.results[0])[-1] < WIDE:
         return False
     pair = (len(axes) - 2, len(axes) - 1)

@@ -96,7 +96,7 @@ def layout_for(op: GenericOp, product: Product, target: Target) -> tuple[Dot, in
             return dot, 2 * TILE_ROWS, dot.depth * (1 if is_even else TILE_ROWS)
     m, n = extents[product.m[-1]] if product.m else 1, extents[product.n[-1]]
     words = prod(extents[loop] or 1 for loop in op.reduction_loops) * BITS[choice.dot.rhs] // 32 + 1
-    return choice.dot, register_tile(target, 4, m, n, depth=words)[1], choice.dot.depth
+    return choice.dot, register_tile(target, 4, m, n, depth=words, floats=False)[1], choice.dot.depth
 
 
 @dataclass(frozen=True)

@@ -227,6 +227,7 @@ def _expect(b: Converter, op: Operation) -> None:
             allowed = b.against("fadd", b.against("fmul", b.op("intr.fabs", others[0]), rtol), atol)
             error = b.op("intr.fabs", b.op("fsub", x, others[0]))
             holds = b.op("or", holds, b.op("and", b.compare("ole", error, allowed), b.compare("olt", error, np.inf)))
+            holds = b.op("or", holds, b.op("and", b.compare("uno", x, x), b.compare("uno", others[0], others[0])))
         number = "{:.9g}" if is_float and buffers[0].element != f64 else "{}"
         expected = number if others else "false" if wants_zero else "true"
         message = f"{op.name} failed: element {{}} is {number}, expected {expected}"

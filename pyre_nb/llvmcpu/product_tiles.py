@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
+from xdsl.dialects.builtin import AnyFloat
+
 from ..codegen.config import Level
 from ..ir.bodies import contraction
-from ..ir.build import bit_width
+from ..ir.build import bit_width, element_type
 from ..ir.dialects.structured import StructuredOp
 from ..ir.maps import blocked, loops_in
 from .workload import SMALLEST_WORKGROUP, Tiles, Workload, ceildiv, pieces_of
@@ -107,9 +109,9 @@ def streaming_tiles(product: Product, tile: tuple[int, int]) -> Tiles:
 def product_tiles(product: Product) -> Tiles:
     "Every level of tile sizes for a product."
     work, m = product.work, product.rows[-1] if product.rows else None
-    accumulator_bytes = max(1, bit_width(work.op.outputs[0].type) // 8)
-    rows = 1 if m is None else work.static[m]
-    tile = register_tile(work.target, accumulator_bytes, rows, work.static[product.n], product.width)
+    sums, rows = element_type(work.op.outputs[0].type), 1 if m is None else work.static[m]
+    size, floats = max(1, bit_width(sums) // 8), isinstance(sums, AnyFloat)
+    tile = register_tile(work.target, size, rows, work.static[product.n], product.width, floats=floats)
     registers = dict.fromkeys(work.parallel, 1) | dict.fromkeys(product.rows[-1:], tile[0]) | {product.n: tile[1]}
     tiles = {Level.VECTOR_PARALLEL: registers, Level.VECTOR_REDUCTION: dict.fromkeys(work.op.reduction_loops, 1)}
     if None not in work.static and work.trips(range(len(work.static))) < 4 * SMALLEST_WORKGROUP * work.lanes:

@@ -17,6 +17,7 @@ from .scalarize_lanes import ScalarizeLanes
 from .shape_cast_lowering import VectorShapeCastLowering
 from .transfer_lowering import VectorTransferLowering
 from .transpose_lowering import VectorTransposeLowering
+from .unmask_reads import UnmaskReads
 from .unroll_vectors import UnrollVectors
 from .virtual_vector_lowering import SplitMode, VirtualVectorLowering
 from ..options.flags import Options
@@ -25,6 +26,7 @@ from ..options.flags import Options
 def vector_lowering(options: Options) -> list[Pass]:
     "From vectors of any rank to rows, and to ops that LLVM has."
     return [
+        UnmaskReads(),
         Mmt4dVectorLowering(reassociate_fp_reductions=options.reassociate_fp_reductions),
         VirtualVectorLowering(
             options.reassociate_fp_reductions,

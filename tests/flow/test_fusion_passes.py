@@ -214,7 +214,7 @@ def test_attention_copies_nothing(same_results):
     merged = f.collapse(f.transpose(mixed, [1, 0, 2], "6x2x4"), [[0], [1, 2]], "6x8")
     source = f.returning(f.named("matmul", [merged, "%out"], "6x8"))
     module = same_results(source, pipeline(), normal(6, 8), normal(8, 24) / 4, normal(8, 8))
-    assert dispatches(module) == 5 and not any(copy_of(op.results[0]) for op in generics(module))
+    assert dispatches(module) == 3 and not any(copy_of(op.results[0]) for op in generics(module))
     assert len(list(generics(module))[-1].reduction_loops) == 1
 
 

@@ -44,3 +44,31 @@ func.func @main(%m: index, %n: index) -> tensor<?x?xf32> {
     with pytest.raises(pyre.PyreError, match="too large"):
         program(0, 2**62)
     assert program(0, 3).shape == (0, 3)
+
+
+@pytest.mark.parametrize("run", [pyre.interpret, pyre.compile])
+def test_nan_is_almost_equal_to_nan_alone(run):
+    check = run("""
+func.func @main(%x: tensor<1xf32>, %y: tensor<1xf32>) {
+  check.expect_almost_eq(%x, %y) : tensor<1xf32>
+  return
+}""")
+    nan, one = np.full(1, np.nan, np.float32), np.ones(1, np.float32)
+    check(nan, nan)
+    for pair in [(nan, one), (one, nan)]:
+        with pytest.raises(pyre.PyreError, match="expected"):
+            check(*pair)
+
+
+@pytest.mark.parametrize(("name", "start"), [("max", "0xFF800000"), ("max", "0x7FC00000"), ("min", "0.5")])
+def test_the_extreme_number_of_a_row_with_nans(name, start):
+    program = pyre.compile(f"""
+func.func @main(%x: tensor<3x131xf32>) -> tensor<3xf32> {{
+  %start = arith.constant dense<{start}> : tensor<3xf32>
+  %y = linalg.reduce {{ arith.{name}numf }} ins(%x : tensor<3x131xf32>) outs(%start : tensor<3xf32>) dimensions = [1]
+  return %y : tensor<3xf32>
+}}""")
+    x = np.random.default_rng(0).standard_normal((3, 131), np.float32)
+    x[0], x[1, ::3] = np.nan, np.nan
+    first = {"0xFF800000": -np.inf, "0x7FC00000": np.nan, "0.5": 0.5}[start]
+    np.testing.assert_array_equal(program(x), getattr(np, f"f{name}").reduce(x, 1, initial=first))

@@ -368,7 +368,8 @@ class ExecutableOp(SymbolOp):
 
     @property
     def module(self) -> ModuleOp:
-        return next(op for op in self.body.ops if isinstance(op, ModuleOp))
+        "It is usually last, after what may be thousands of exports."
+        return next(op for op in reversed(self.body.ops) if isinstance(op, ModuleOp))
 
     def verify_(self) -> None:
         if sum(isinstance(op, ModuleOp) for op in self.body.ops) != 1:
@@ -379,7 +380,7 @@ def kernel_of(call: Operation, entry: SymbolRefAttr) -> FuncOp:
     "The function that `@executable::@export` names, seen from `call`."
     export = lookup_symbol(call, entry) if len(entry.nested_references) == 1 else None
     if isinstance(export, ExportOp) and isinstance(executable := export.parent_op(), ExecutableOp):
-        kernel = SymbolTable.lookup_symbol(executable.module, export.sym_name)
+        kernel = lookup_symbol(executable.module, SymbolRefAttr(export.sym_name))
         if isinstance(kernel, FuncOp):
             return kernel
     raise VerifyException(f"{entry} is not an exported function of an executable")
