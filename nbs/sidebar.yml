@@ -198,7 +198,10 @@ website:
         - input/onnx/04_shapes.ipynb
         - input/onnx/05_layers.ipynb
         - input/onnx/06_images.ipynb
-        - input/onnx/07_importer.ipynb
+        - input/onnx/07_quantization.ipynb
+        - input/onnx/08_indexing.ipynb
+        - input/onnx/09_recurrent.ipynb
+        - input/onnx/10_importer.ipynb
       - section: stablehlo
         contents:
         - input/stablehlo/00_overview.ipynb

@@ -16,7 +16,8 @@ def model_of(operator, opset, inputs, attributes):
     "An array is an argument, `None` is left out, and anything else is a constant."
     named = {f"x{i}": x for i, x in enumerate(inputs) if x is not None}
     arguments = {name: x for name, x in named.items() if isinstance(x, np.ndarray)}
-    node = helper.make_node(operator, ["" if x is None else f"x{i}" for i, x in enumerate(inputs)], ["y"], **attributes)
+    names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
+    node = helper.make_node(operator, names, ["y", "positions"] if operator == "TopK" else ["y"], **attributes)
     graph = helper.make_graph(
         [node],
         operator,
@@ -35,6 +36,7 @@ def count(n):
 
 
 FAR, SPREAD = F32([[[10001, 10002, 10003]]]), F32([[[-1, 0, 1]]]) * F32(1.5**0.5)
+ONE = F32([[[1]]])
 FLOOR = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 # fmt: off
 CASES = [
@@ -69,6 +71,25 @@ CASES = [
     ("Resize", 19, [count(14), None, None, [18]], FLOOR, count(18) * 14 // 18),
     ("Resize", 19, [count(14), None, None, [17]], {}, (count(17) * 28 + 13) // 34),
     ("Resize", 19, [count(6), None, [F32(1.2)]], FLOOR, F32([0, 0, 1, 2, 3, 4, 5])),
+    ("Mean", 13, [F16([60000, 1]), F16([60000, 2])], {}, F16([60000, 1.5])),
+    ("BitShift", 11, [U8([255, 255, 255]), U8([7, 8, 200])], {"direction": "LEFT"}, U8([128, 0, 0])),
+    ("LpNormalization", 22, [F16([[300, 400], [0, 0]])], {}, F16([[0.6, 0.8], [0, 0]])),
+    ("LRN", 13, [F32([[1, 2, 3]])], {"size": 2, "alpha": 2.0, "beta": 1.0}, F32([[1 / 6, 2 / 14, 3 / 10]])),
+    ("OneHot", 11, [np.uint64([2**64 - 1, 1]), 2, [False, True]], {}, np.bool_([[0, 0], [0, 1]])),
+    ("OneHot", 11, [F32([-0.5, -1.5, 1e30]), F32(2.9), I32([3, 4])], {"axis": 0}, I32([[4, 3, 3], [3, 4, 3]])),
+    ("TopK", 11, [count(3), [0]], {}, F32([])),
+    ("TopK", 11, [U8([200, 3, 100]), I64([2])], {"largest": 0}, U8([3, 100])),
+    ("ScatterND", 18, [count(2), I64([[], []]), F32([[1, 2], [4, 8]])], {"reduction": "add"}, F32([5, 11])),
+    ("ScatterND", 13, [count(2), I64([-1]), np.array(7, F32)], {}, F32([0, 7])),
+    ("ScatterElements", 18, [np.bool_([0, 0]), I64([1, 1]), np.bool_([1, 0])], {"reduction": "add"}, np.bool_([0, 1])),
+    ("ScatterElements", 29, [np.int8([-128, 5]), I32([0, 0]), np.int8([-128, -127])], {"reduction": "mean"},
+     np.int8([-128, 5])),
+    ("ConvInteger", 10, [U8([[[3, 5]]]), U8([[[2]], [[9]]]), U8(1), U8([0, 10])], {"pads": [1, 0]},
+     I32([[[0, 4, 8], [0, -2, -4]]])),
+    ("QLinearMatMul", 10, [U8([[3], [7]]), F32([1, 2]), U8([0, 1]), U8([5]), F32(1), U8(0), F32(6), U8(1)], {},
+     U8([3, 11])),
+    ("RNN", 14, [F16([[[2048], [1], [1]]]), F16([[[1]]]), F16([[[1]]]), None, None, F16([[[4]]])],
+     {"activations": ["Relu"], "layout": 1}, F16([[[[2052]], [[2052]], [[2054]]]])),
     # Where the text and the implementations disagree, these are the choices that the reference page lists.
     ("MaxPool", 19, [count(5)[None, None]], {"kernel_shape": [2], "strides": [2], "auto_pad": "VALID", "ceil_mode": 1},
      F32([[[1, 3, 4]]])),
@@ -78,6 +99,8 @@ CASES = [
     ("ConvTranspose", 19, [F32([[[1, 2]]]), F32([[[1]]])], {"strides": [2], "auto_pad": "SAME_UPPER"},
      F32([[[1, 0, 2, 0]]])),
     ("Resize", 19, [U8([0, 3]), None, [F32(2)]], {"mode": "linear"}, U8([0, 1, 2, 3])),
+    ("TopK", 11, [F32([1, NAN, INF]), [2]], {}, F32([NAN, INF])),
+    ("ScatterElements", 11, [count(2), I64([0, 0]), F32([5, 6])], {}, F32([6, 1])),
     ("Slice", 13, [count(4), [3], [2**63 - 1], [0], [-1]], {}, F32([])),
     ("Squeeze", 13, [F32([[5]]), I64([])], {}, F32([[5]])),
 ]
@@ -106,8 +129,40 @@ def test_values(case, engine):
         (("GroupNormalization", 21, [FAR, [F32(1)], [F32(0)]], {"num_groups": 0}), "must be positive"),
         (("GroupNormalization", 18, [FAR, [F32(1)], [F32(0)]], {"num_groups": 1}), "deprecated"),
         (("Dropout", 13, [count(2), None, True], {}), "training mode"),
+        (("DepthToSpace", 13, [np.zeros((0, 6, 1, 1), F32)], {"blocksize": 2}), "dimension 1 .* must divide by 4"),
+        (("SpaceToDepth", 13, [np.zeros((1, 1, 2, 2), F32)], {"blocksize": 0}), "positive blocksize"),
+        (("ScatterND", 13, [count(2), I64([[0]]), count(2)], {}), "the updates"),
+        (("ScatterND", 13, [count(2), I64([[0, 0]]), count(1)], {}), "the indices"),
+        (("ScatterND", 13, [count(0), I64([[0]]), count(1)], {}), "out of range"),
+        (("TopK", 11, [count(2), [3]], {}), "does not have 3 elements"),
+        (("LpNormalization", 22, [count(2)], {"p": 3}), "1 or 2"),
+        (("EyeLike", 22, [count(2)], {}), "must be a matrix"),
+        (("MatMulInteger", 10, [U8([[1]]), U8([[1]]), U8([1, 2])], {}), "its zero point"),
+        (("GRU", 14, [ONE, ONE, ONE], {}), "of 'R'"),
+        (("RNN", 14, [ONE, ONE, ONE], {"activations": ["Gelu"]}), "activations out of"),
     ],
 )
 def test_refusals(case, message):
     with pytest.raises(pyre.PyreError, match=message):
         pyre.parse(model_of(*case)[0])
+
+
+@pytest.mark.parametrize(
+    ("operator", "inputs", "place", "wrong", "message"),
+    [
+        ("ScatterND", [count(6).reshape(3, 2), I64([[0]]), F32([[1, 2]])], 1, (3, -4, 2**62), "out of range"),
+        ("ScatterElements", [count(3), I32([0]), count(1)], 1, (3, -4, -(2**31)), "out of range"),
+        ("TopK", [count(3), I64([1])], 1, (4, -1), "does not have|negative size"),
+        ("RNN", [ONE, ONE, ONE, None, I32([1])], 4, (2, -1), "out of range"),
+    ],
+    ids=["ScatterND", "ScatterElements", "TopK", "RNN"],
+)
+def test_data_out_of_range_is_an_error(operator, inputs, place, wrong, message):
+    model, arguments = model_of(operator, 18, inputs, {})
+    program = pyre.compile(model)
+    before = program(*arguments)
+    for value in wrong:
+        changed = [np.full_like(x, value) if x is inputs[place] else x for x in arguments]
+        with pytest.raises(pyre.PyreError, match=message):
+            program(*changed)
+    np.testing.assert_array_equal(program(*arguments), before)

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from benchmarks.onnx_nodes import CORE, all_cases, check, compiled, core_cases, interpreted
+from benchmarks.onnx_nodes import CORE, all_cases, check, compiled, interpreted
 from pyre_nb.errors import CompileError
 from pyre_nb.input.onnx.importer import OPERATORS
 
@@ -15,17 +15,19 @@ FUNCTIONS = [
     "test_attention_4d_causal",
     "test_castlike_FLOAT_to_DOUBLE",
 ]
+OTHERS = """Acos Acosh Asin Asinh Atan Atanh BitShift ConvInteger Cosh DepthToSpace EyeLike GRU LpNormalization LRN LSTM
+    Mean OneHot QLinearConv QLinearMatMul RNN ScatterElements ScatterND Sinh SpaceToDepth TopK"""
 
 
 def cases_of(operator):
-    return [case for case in core_cases() if [node.op_type for node in case.model.graph.node] == [operator]]
+    return [case for case in all_cases() if [node.op_type for node in case.model.graph.node] == [operator]]
 
 
 def test_every_core_operator_has_a_converter():
     assert set(CORE.split()) <= set(OPERATORS)
 
 
-@pytest.mark.parametrize("operator", CORE.split())
+@pytest.mark.parametrize("operator", [*CORE.split(), *OTHERS.split()])
 def test_interpreted(operator):
     cases = cases_of(operator)
     assert cases
@@ -37,6 +39,13 @@ def test_interpreted(operator):
 @pytest.mark.parametrize("operator", CORE.split())
 def test_compiled(operator):
     check(cases_of(operator)[-1], compiled)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("operator", OTHERS.split())
+def test_compiled_with_symbolic_sizes(operator):
+    for case in cases_of(operator):
+        check(case, compiled, dynamic=True)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -106,7 +106,7 @@ def scatter(
     if 0 in (count, *sizes, *shape):
         return list(targets)
     for size, extent in zip(sizes, shape, strict=True):
-        graph.require(1 - less(extent, size), f"a window does not fit in a {targets[0]}")
+        graph.require(1 - less(extent, size) * less(0, count), f"a window does not fit in a {targets[0]}")
     flat = {axis: reshape(shaped(broadcast(x, batch), batch, "the indices"), [count]) for axis, x in starts.items()}
     inside = {axis: elementwise(partial(clamped, last=shape[axis] - sizes[axis]), x) for axis, x in flat.items()}
     unmoved = [elementwise(lambda a, b: a.to(INT64).eq(b), flat[axis], inside[axis]) for axis in flat]

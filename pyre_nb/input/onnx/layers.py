@@ -12,13 +12,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ...errors import ParseError
 from ..builder import reductions
-from ..builder.contractions import contract, einsum, einsum_labels, matmul
+from ..builder.contractions import Window, contract, einsum, einsum_labels, matmul, pool
 from ..builder.graph import DType, Tensor
 from ..builder.layout import axes_of, per_channel, reshape, reverse
 from ..builder.loops import convert, elementwise
 from ..builder.reductions import drop, inverse_deviation, moments
-from ..builder.scalars import Scalar, is_float, widened
+from ..builder.scalars import Scalar, is_float, power, widened
 from ..builder.sizes import less, product
 from .files import dtype_for
 from .nodes import Converter, Node
@@ -140,6 +141,26 @@ def _mean_variance_norm(node: Node) -> Tensor:
         lambda a, m, v: ((a.to(m.dtype) - m) / (v.call("math.sqrt") + epsilon)).to(a.dtype), x, *statistics
     )
 
+# %% ../../../nbs/input/onnx/05_layers.ipynb #bbdf4ff8
+def _lp_norm(node: Node) -> Tensor:
+    if (p := node.integer("p")) not in (1, 2):
+        raise ParseError(f"p must be 1 or 2, not {p}")
+    x, norm = node[0], REDUCTIONS[f"ReduceL{p}"](_real(node[0]), [node.axis(node[0].rank)])
+    return elementwise(lambda a, n: n.eq(0).where(0, a.to(n.dtype) / n).to(x.dtype), x, norm)
+
+
+def _local_response_norm(node: Node) -> Tensor:
+    x, size = node[0], node.integer("size")
+    if size < 1 or x.rank < 2:
+        raise ParseError(f"it needs a positive size and a tensor with channels, not {size} and a {x}")
+    windows = [Window(size, low=(size - 1) // 2, high=size // 2), *[Window(1)] * (x.rank - 2)]
+
+    def damped(a: Scalar, total: Scalar) -> Scalar:
+        base = total * (node.real("alpha") / size) + node.real("bias")
+        return (a.to(base.dtype) / power(base, a.body.scalar(node.real("beta"), base.dtype))).to(a.dtype)
+
+    return elementwise(damped, x, pool("add", elementwise(lambda a: a * a, _real(x)), windows))
+
 # %% ../../../nbs/input/onnx/05_layers.ipynb #c86a89c0
 def _batch_norm(node: Node) -> list[Tensor]:
     x, wide = node[0], max((widened(each.dtype) for each in node.operands), key=lambda each: each.itemsize)
@@ -176,5 +197,7 @@ OPERATORS: dict[str, Converter] = {
     "InstanceNormalization": _instance_norm,
     "GroupNormalization": _group_norm,
     "MeanVarianceNormalization": _mean_variance_norm,
+    "LpNormalization": _lp_norm,
+    "LRN": _local_response_norm,
     "BatchNormalization": _batch_norm,
 }
