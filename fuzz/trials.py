@@ -59,8 +59,8 @@ def mismatch(kind: str, returned: object, expected: Sequence[Estimate]) -> Failu
 
 def spoiled(trial: Trial, signature: Signature, choices: random.Random) -> Iterator[list[np.ndarray]]:
     """The arguments with one dynamic size or one set of integers changed, which may make the call a mistake."""
-    has_loop = "scf.for" in trial.source or "scf.while" in trial.source  # a huge trip count is no mistake
-    numbers = [-1, 0, 1, 1000, *([] if has_loop else [2**31 - 1, 2**40, 2**62, 2**63 - 1, -(2**63)])]
+    has_loop = "scf.for" in trial.source or "scf.while" in trial.source  # a large trip count is no mistake, only slow
+    numbers = [-1, 0, 1, *([12] if has_loop else [1000, 2**31 - 1, 2**40, 2**62, 2**63 - 1, -(2**63)])]
     for i, (x, slot) in enumerate(zip(trial.arguments, signature.arguments, strict=True)):
         changes = []
         if axes := [axis for axis, n in enumerate(slot.shape) if n is None]:

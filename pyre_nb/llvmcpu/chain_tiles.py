@@ -52,7 +52,7 @@ def chain_tiles(product: Product, tiles: Tiles) -> Tiles:
     fitting = work.target.l2_bytes // 4 // (product.depth * work.element_bytes)
     unit = lcm(tile_rows, 2)
     block = ceildiv(min(max(fitting, BLOCK_ROWS[0]), BLOCK_ROWS[-1]), unit) * unit
-    blocks = dict.fromkeys(product.rows, 1) | dict.fromkeys(product.rows[-1:], block)
+    blocks = pieces_of(work, product.rows, block, dict.fromkeys(product.rows[-1:], unit))
     return tiles | {
         Level.DISTRIBUTION: head_parts(product, tile_rows),
         Level.CACHE_PARALLEL: blocks,

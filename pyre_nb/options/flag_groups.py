@@ -186,7 +186,7 @@ class DispatchCreation:
         "iree-dispatch-creation-enable-aggressive-fusion",
         BOOLEAN,
         True,
-        "Fuse a root op with its consumer even when its result has other uses.",
+        "Fuse a root op with its consumer even when its result has other uses, and attention whole.",
         Levels.dispatch_creation_opt_level,
         on_from="O2",
     )

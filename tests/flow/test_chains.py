@@ -67,3 +67,8 @@ def test_projections_of_one_tensor_each_keep_their_bias(cpu):
     module = pyre.compile(project.ir(x), target_cpu=cpu, target_triple="x86_64-linux-gnu").ir("dispatch-creation")
     assert str(module).count("flow.dispatch.region") == 3
     np.testing.assert_allclose(pyre.interpret(module)(x), x @ weights + biases[:, None], rtol=1e-5)
+
+
+def test_right_sides_that_dwarf_the_scores_stay_apart():
+    q, k, v, mask = operands((2,), 8, 2048, 64)
+    assert str(pyre.compile(pyre.jit(attention).ir(q, k, v, mask)).ir("dispatch-creation")).count("region") == 3

@@ -72,3 +72,25 @@ func.func @main(%x: tensor<3x131xf32>) -> tensor<3xf32> {{
     x[0], x[1, ::3] = np.nan, np.nan
     first = {"0xFF800000": -np.inf, "0x7FC00000": np.nan, "0.5": 0.5}[start]
     np.testing.assert_array_equal(program(x), getattr(np, f"f{name}").reduce(x, 1, initial=first))
+
+
+@pytest.mark.parametrize("level", ["O0", "O2"])
+def test_rows_of_a_tensor_whose_sizes_come_through_an_earlier_loop(level):
+    T, ROW = "tensor<?x2x?xf32>", "tensor<2x?xf32>"
+
+    def doubling(result, source):
+        return f"""
+  %n{result} = tensor.dim {source}, %c2 : {T}
+  %{result} = scf.for %i = %c0 to %c2 step %c1 iter_args(%whole = {source}) -> {T} {{
+    %row = tensor.extract_slice %whole[%i, 0, 0] [1, 2, %n{result}] [1, 1, 1] : {T} to {ROW}
+    %twice = arith.addf %row, %row : {ROW}
+    %next = tensor.insert_slice %twice into %whole[%i, 0, 0] [1, 2, %n{result}] [1, 1, 1] : {ROW} into {T}
+    scf.yield %next : {T}
+  }}"""
+
+    constants = "\n".join(f"%c{i} = arith.constant {i} : index" for i in range(3))
+    source = (
+        f"func.func @main(%x: {T}) -> {T} {{ {constants} {doubling('y', '%x')} {doubling('z', '%y')} return %z : {T} }}"
+    )
+    x = np.arange(30, dtype=np.float32).reshape(3, 2, 5)
+    np.testing.assert_array_equal(pyre.compile(source, opt_level=level)(x), x * [[[4]], [[4]], [[1]]])
