@@ -54,7 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not chosen or "pyre_nb" not in arguments.engines:
         parser.error("no kernel has such a name" if not chosen else "the engines must include pyre_nb")
     pyre.set_num_threads(arguments.threads)
-    peak, peers = peak_gflops(arguments.threads), [engine for engine in arguments.engines if engine != "pyre_nb"]
+    peak = max(peak_gflops(arguments.threads) for _ in range(10))  # a shared machine is not at its best for long
+    peers = [engine for engine in arguments.engines if engine != "pyre_nb"]
     print(f"Threads: {arguments.threads}, with a peak of {peak:.0f} GFLOP/s. A ratio is an engine's time over ours.")
     print(f"{'kernel':28}{'µs':>9}", *(f"{peer:>12}" for peer in peers), " share of the limit")
     results, verdicts = [], []

@@ -344,6 +344,7 @@ website:
       - llvmcpu/15_prefetch.ipynb
       - llvmcpu/16_scalable_tiles.ipynb
       - llvmcpu/17_chain_tiles.ipynb
+      - llvmcpu/18_prefetch_rows.ipynb
       - llvmcpu/20_vector_builder.ipynb
       - llvmcpu/21_transfer_lowering.ipynb
       - llvmcpu/22_virtual_vector_lowering.ipynb

@@ -33,6 +33,7 @@ from ..ir.locations import position_of
 from ..ir.passes import Pass, ops_of, when
 from .limits import VerifyVectorSizeLegality
 from .prefetch import PrefetchWeights
+from .prefetch_rows import PrefetchRows
 from .remarks import EmitVectorizationRemarks
 from .scalable_tiles import ScalableTo1D
 from ..options.spelling import advice
@@ -64,6 +65,7 @@ def tiling_pipeline(
         Bufferize(stack_limit),
         FormParallelLoops(),
         PrefetchWeights(),
+        PrefetchRows(),
     ]
 
 # %% ../../nbs/llvmcpu/14_lower_executable.ipynb #58289917

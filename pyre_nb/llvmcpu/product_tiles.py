@@ -69,7 +69,9 @@ def cycles(product: Product, rows: int, columns: int, count: int) -> float:
     work, depth = product.work, product.depth
     lines = 64 / work.element_bytes  # elements in a cache line
     multiply = rows * columns * depth / (2 * work.lanes)
-    right = columns * depth / lines * (8 + 2 * lines / columns * 8 if product.packs else 2)
+    right_is_cached = depth * work.extents[product.n] * work.element_bytes <= work.target.l2_bytes
+    new_rows = depth * (16 if right_is_cached else 128)  # packing starts a new run of memory for each
+    right = columns * depth / lines * 8 + new_rows if product.packs else columns * depth / lines * 2
     left_is_cached = rows * depth * work.element_bytes <= work.target.l2_bytes // 2
     left = rows * depth / lines * (0.25 if left_is_cached else 4)
     partial_sums = (ceildiv(depth, block_depth(product, columns)) - 1) * rows * columns / lines * 6
@@ -89,7 +91,7 @@ def shapes(product: Product, tile: tuple[int, int]) -> Iterator[tuple[float, dic
         count = prod(ceildiv(work.extents[loop], size) for loop, size in sizes.items())
         for wide in sorted({ceildiv(panels, pieces) for pieces in range(1, panels + 1)}):
             columns = wide * tile_columns
-            if wide == 1 or (block_depth(product, columns) >= min(product.depth, 256) and not product.streams):
+            if wide == 1 or (block_depth(product, columns) >= min(product.depth, 256, rows) and not product.streams):
                 time = cycles(product, rows, columns, count * ceildiv(panels, wide))
                 yield time, sizes | {product.n: columns}, columns
 
