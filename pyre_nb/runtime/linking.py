@@ -23,7 +23,7 @@ class Library:
             raise PyreError("compiled programs need POSIX threads; run them on Linux, macOS or WSL")
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        self._linker = llvm.create_lljit_compiler()
+        self._linker = llvm.create_lljit_compiler(use_jit_link=True)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol in symbols:
             builder.export_symbol(symbol)

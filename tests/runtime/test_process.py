@@ -1,7 +1,10 @@
 """Living in someone's process: threads, forks, Ctrl-C, and memory that stays flat."""
 
+import ctypes
 import gc
+import mmap
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -349,6 +352,28 @@ def test_calls_keep_nothing():
     kilobytes, _, *others = footprint() - before
     gained = sys.getrefcount(x) + sys.getrefcount(x.dtype) - references
     assert kilobytes < 300 and max(others) <= 0 and abs(gained) < 100
+
+
+def loads_among_far_holes():
+    """Leave the system only single free pages, gigabytes apart, before the open space below them."""
+    program, x = pickle.dumps(pyre.jit(lambda x: np.exp(x)).compile(X[:4])), np.zeros(4, np.float32)
+    libc, page, gap = ctypes.CDLL(None), mmap.PAGESIZE, 3 << 30
+    libc.mmap.restype = ctypes.c_void_p
+
+    def reserve(size):
+        return libc.mmap(None, ctypes.c_size_t(size), 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, ctypes.c_long(0))
+
+    wall = reserve(9 * gap)
+    while reserve(page) > wall:
+        pass
+    for i in range(1, 9):
+        libc.munmap(ctypes.c_void_p(wall + i * gap), ctypes.c_size_t(page))
+    assert (pickle.loads(program)(x) == 1).all()
+
+
+@on_linux
+def test_code_stays_near_its_constants_in_a_process_with_huge_arrays():
+    in_new_process(loads_among_far_holes)
 
 
 def exits_during_a_call():
