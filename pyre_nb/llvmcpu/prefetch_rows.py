@@ -44,9 +44,9 @@ def prefetch_left(left: SSAValue, steps: Operation, panels: Operation) -> None:
 
 # %% ../../nbs/llvmcpu/18_prefetch_rows.ipynb #6d8185b8
 def prefetch_sums(sums: SSAValue, steps: Operation) -> None:
-    start = (
-        steps.operands[2 + sums.index] if isinstance(sums, BlockArgument) and sums.block.parent_op() is steps else sums
-    )
+    if not isinstance(sums, BlockArgument) or sums.block.parent_op() is not steps:
+        return
+    start = steps.operands[2 + sums.index]
     if not (views := views_behind(start)) or (axis := row_axis(tile := views[0].results[0])) is None:
         return
     b, line = Builder.before(steps), 512 // bit_width(tile.type)
