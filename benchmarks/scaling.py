@@ -2,7 +2,8 @@
 
 `python -m benchmarks.scaling [--families NAME...] [--size N]`
 
-Time is CPU time from the source to the loaded program, LLVM included. Memory is the peak that `tracemalloc` sees, in a
+Time is CPU time from the source to the loaded program, LLVM and the collection of its garbage included.
+Memory is the peak that `tracemalloc` sees, in a
 compile of its own: Python's objects and NumPy's arrays, but not LLVM's.
 """
 
@@ -30,6 +31,7 @@ def seconds_for(source: str | ModelProto) -> float:
     gc.collect()
     start = time.process_time()
     pyre.compile(source)
+    gc.collect(1)  # a long compile ends with this collection anyway; a short one would leave it to what comes next
     return time.process_time() - start
 
 
